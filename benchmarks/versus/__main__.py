@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -30,6 +31,7 @@ async def measure(name, scenario, options, folder):
         finally:
             usage.close()
             contender.kill()
+    figures["yardstick_ms"] = statistics.mean(usage.yardsticks_ms)
     rounded = {key: round(value, 3) if isinstance(value, float) else value for key, value in figures.items()}
     return {"contender": name, "scenario": scenario, "applications": options.applications, **rounded}
 
@@ -48,7 +50,7 @@ def main():
         "--poll", type=int, default=180, help="seconds; up to a third more is added as jitter"
     )
     parser.add_argument("--rest", type=int, default=210, help="seconds over which CPU at rest is measured")
-    parser.add_argument("--patience", type=int, default=900, help="seconds after which a measure is given up")
+    parser.add_argument("--patience", type=int, default=2400, help="seconds after which a measure is given up")
     parser.add_argument("--keep", type=Path, help="keep logs and state in this folder")
     options = parser.parse_args()
     names = options.contenders or (contenders.NAMES if options.argocd else ["tideward"])

@@ -74,15 +74,21 @@ class Probe:
     async def until_synced(self):
         await self._arena.until_synced([PROBE], self._repo.head)
 
-    async def deploy(self):
-        """Commit and send the webhook. Returns when that was sent, and when the object changed."""
+    async def deploy(self, *, resend=None):
+        """Commit and send the webhook. Returns when that was first sent, and when the object changed.
+
+        With `resend`, the webhook is repeated at that interval until the change is seen.
+        """
         self._version += 1
         before, files = self._repo.head, plain([PROBE], self._version)
         self._repo.commit(files)
-        changed = self._arena.until(
-            self.watch, [PROBE], lambda obj: obj["data"]["version"] == str(self._version)
+        changed = asyncio.create_task(
+            self._arena.until(self.watch, [PROBE], lambda obj: obj["data"]["version"] == str(self._version))
         )
-        return await asyncio.gather(self._arena.push(self._repo, before, files), changed)
+        sent = await self._arena.push(self._repo, before, files)
+        while not (await asyncio.wait([changed], timeout=resend))[0]:
+            await self._arena.push(self._repo, before, files)
+        return sent, changed.result()
 
     async def drift(self):
         """Seconds from a change in the cluster to OutOfSync. The change is then taken back."""
@@ -160,7 +166,8 @@ async def fleet(arena, contender, usage, options, figures):
 
     await asyncio.to_thread(contender.stop_roles)
     started = time.monotonic()
-    (_, changed), _ = await asyncio.gather(probe.deploy(), asyncio.to_thread(contender.start))
+    # A server that has only just started may accept a webhook before it knows any Application.
+    (_, changed), _ = await asyncio.gather(probe.deploy(resend=2), asyncio.to_thread(contender.start))
     figures["restart_s"] = changed - started
     await probe.watch.stop()
 

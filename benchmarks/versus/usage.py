@@ -2,10 +2,11 @@
 
 import contextlib
 import threading
+import time
 
 import psutil
 
-_SAMPLE_SECONDS = 0.5
+_SAMPLE_SECONDS = 1
 
 
 class Usage:
@@ -13,6 +14,8 @@ class Usage:
 
     def __init__(self, pids):
         self.peak_mib = 0.0
+        self.yardsticks_ms = []
+        """The CPU time of one fixed loop, again and again: it shows a shared host's speed changing."""
         self._pids = pids
         self._done = threading.Event()
         threading.Thread(target=self._sample, daemon=True).start()
@@ -29,6 +32,9 @@ class Usage:
             self.peak_mib = max(
                 self.peak_mib, self._total(lambda process: process.memory_full_info().pss) / 2**20
             )
+            started = time.thread_time()
+            sum(number * number for number in range(10_000))
+            self.yardsticks_ms.append((time.thread_time() - started) * 1000)
 
     def _total(self, measure):
         total = 0
