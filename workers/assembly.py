@@ -32,6 +32,7 @@ from tideward.store import open_store
 from tideward.times import parse_duration
 from workers import embedded_temporal, temporal
 from workers.config import Config
+from workers.pacing import Pacer
 from workers.runtime import Runtime
 from workers.signals import Signals
 from workers.steps import Steps
@@ -40,6 +41,7 @@ log = structlog.get_logger()
 
 STORE_KEY_SECRET = "tideward-store-key"
 _STORE_KEY_SECONDS = 120
+_ANSWER_SECONDS = 2
 
 
 @dataclass
@@ -98,7 +100,9 @@ async def assemble(config: Config, roles: list[str]) -> AsyncIterator[ProcessRun
             )
             stack.push_async_callback(renderer.close)
         sources = renderer or RelayedSources(store, lambda question: _ask_a_renderer(client, question))
-        signals = Signals(client, placement, lambda: temporal.set_up(client, config.retention))
+        # An observer writes nothing that could count as an answer.
+        pacer = Pacer(plane.applications, patience=0 if config.observe else _ANSWER_SECONDS)
+        signals = Signals(client, placement, pacer, lambda: temporal.set_up(client, config.retention))
         yield ProcessRuntime(config, identity, plane, placement, client, signals, store, sources, steps=steps)
 
 

@@ -10,6 +10,7 @@ from activities.application import ApplicationActivities
 from activities.application_set import ApplicationSetActivities
 from activities.notification import NotificationActivities
 from activities.plumbing import Promotions
+from activities.push import PushActivities
 from tideward.appsets.reconciler import SetReconciler
 from tideward.errors import TidewardError
 from tideward.placement import queue_lease, shard_queue
@@ -21,6 +22,7 @@ from workers.shards import serve_until_retired
 from workflows.application import ApplicationWorkflow
 from workflows.application_set import ApplicationSetWorkflow
 from workflows.notification import NotificationWorkflow
+from workflows.push import PushWorkflow
 
 # With many more, tasks of a burst time out while they wait for the event loop, and run twice.
 _WORKFLOW_SLOTS = 16
@@ -62,11 +64,12 @@ async def _serve(runtime: Runtime, queue: str, ready: Callable[[], None]) -> Non
         worker = Worker(
             runtime.temporal,
             task_queue=queue,
-            workflows=[ApplicationSetWorkflow, ApplicationWorkflow, NotificationWorkflow],
+            workflows=[ApplicationSetWorkflow, ApplicationWorkflow, NotificationWorkflow, PushWorkflow],
             activities=[
                 *ApplicationActivities(engine, promotions).all(),
                 *ApplicationSetActivities(sets).all(),
                 NotificationActivities(runtime.plane).deliver,
+                PushActivities(engine).triage,
             ],
             # The sandbox would import the workflow's module anew for each run; the replay tests use it.
             workflow_runner=UnsandboxedWorkflowRunner(),

@@ -17,7 +17,12 @@ from tideward.reconcile.applications import Applications
 from tideward.reconcile.status import with_condition
 from tideward.times import timestamp
 from workers.runtime import Runtime
-from workers.signals import APPLICATION_SET_WORKFLOW, APPLICATION_WORKFLOW, NOTIFICATION_WORKFLOW
+from workers.signals import (
+    APPLICATION_SET_WORKFLOW,
+    APPLICATION_WORKFLOW,
+    NOTIFICATION_WORKFLOW,
+    PUSH_WORKFLOW,
+)
 
 log = structlog.get_logger()
 
@@ -25,10 +30,8 @@ SHARD_WARNING = "ShardWarning"
 _HANDOVER_SECONDS = 60.0
 _LOOK_SECONDS = 1.0
 _WAKING_SIGNALS = {APPLICATION_WORKFLOW: "refresh", APPLICATION_SET_WORKFLOW: "wake"}
-_RUNNING_ON_SHARDS = (
-    f"WorkflowType IN ('{APPLICATION_WORKFLOW}', '{APPLICATION_SET_WORKFLOW}', '{NOTIFICATION_WORKFLOW}') "
-    "AND ExecutionStatus = 'Running'"
-)
+_ON_SHARDS = APPLICATION_WORKFLOW, APPLICATION_SET_WORKFLOW, NOTIFICATION_WORKFLOW, PUSH_WORKFLOW
+_RUNNING_ON_SHARDS = f"WorkflowType IN {_ON_SHARDS} AND ExecutionStatus = 'Running'"
 
 
 async def serve_until_retired(runtime: Runtime, queue: str) -> None:
@@ -52,7 +55,7 @@ def _is_retired(runtime: Runtime, queue: str) -> bool:
 
 
 async def _hand_over(runtime: Runtime, queue: str) -> None:
-    """A workflow that is woken moves by itself. One that delivers notifications ends by itself."""
+    """A workflow that is woken moves by itself. One for notifications or a push ends by itself."""
     query, woken = f"{_RUNNING_ON_SHARDS} AND TaskQueue = '{queue}'", set[str]()
     while _is_retired(runtime, queue):
         await asyncio.sleep(_LOOK_SECONDS)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ import structlog
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from tideward.application import qualified_name, sources_of
+from tideward.controlplane.settings import SettingsError
 from tideward.errors import TidewardError
 from tideward.notifications.delivery import routes_of
-from tideward.objects import Obj, name_of, namespace_of
+from tideward.objects import Obj, fingerprint, name_of, namespace_of
 from tideward.placement import Placement, application_set_workflow_id, application_workflow_id
-from tideward.reconcile.messages import Hint
+from tideward.reconcile.messages import Hint, Push
+from workers.pacing import Pacer
 from workflows import attributes
 
 log = structlog.get_logger()
@@ -22,8 +26,10 @@ log = structlog.get_logger()
 APPLICATION_WORKFLOW = "ApplicationWorkflow"
 APPLICATION_SET_WORKFLOW = "ApplicationSetWorkflow"
 NOTIFICATION_WORKFLOW = "NotificationWorkflow"
+PUSH_WORKFLOW = "PushWorkflow"
 _SENDERS = 4
-_PACED_PER_SECOND = 25
+_PUSH_SIZES = range(10, 2001)
+"""Fewer Applications are woken one by one. More are split, to bound the size of a signal."""
 _CALM_PER_SECOND = 5
 _FREE_BACKLOG = 1.0
 _MAX_DELAY = 2.0
@@ -40,21 +46,39 @@ class _Address(NamedTuple):
 class Signals:
     """Requests for one workflow merge while they wait. Under a storm they wait longer, up to two seconds."""
 
-    def __init__(self, client: Client, placement: Placement, set_up: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, client: Client, placement: Placement, pacer: Pacer, set_up: Callable[[], Awaitable[None]]
+    ) -> None:
         self._client = client
         self._placement = placement
+        self._pacer = pacer
         self._set_up = set_up
         self._waiting: dict[_Address, tuple[Obj, Hint]] = {}
-        self._paced: dict[_Address, Obj] = {}
+        self._pushed: defaultdict[_Address, set[str]] = defaultdict(set)
         self._drained_at: dict[tuple[_Address, bool], float] = {}
         self._due: asyncio.Queue[_Address] = asyncio.Queue()
-        self._have_paced = asyncio.Event()
         self._failing = False
 
     def refresh_application(self, app: Obj, hint: Hint | None = None) -> None:
         """Without a hint, the revision is resolved from refs read after this moment."""
         if self._placement.manages(app):
             self._request(_address(APPLICATION_WORKFLOW, app), app, hint or Hint(refs_after=time.time()))
+
+    def refresh_applications(self, apps: list[Obj]) -> None:
+        """After a push. Many that share their shard and their repositories get one signal together."""
+        hint, groups = Hint(refs_after=time.time()), defaultdict(list)
+        for app in filter(self._placement.manages, apps):
+            groups[self._push_group(app)].append(app)
+        for group, members in groups.items():
+            for start in range(0, len(members), _PUSH_SIZES[-1]):
+                part = members[start : start + _PUSH_SIZES[-1]]
+                if group and len(part) in _PUSH_SIZES:
+                    address = _Address(PUSH_WORKFLOW, f"push/{group}/{start}", ())
+                    self._pushed[address].update(map(qualified_name, part))
+                    self._request(address, part[0], hint)
+                else:
+                    for app in part:
+                        self.refresh_application(app, hint)
 
     def release_application(self, app: Obj) -> None:
         """Tell the workflow of an Application that is gone, or no longer ours, so that it completes."""
@@ -65,8 +89,7 @@ class Signals:
     def refresh_application_later(self, app: Obj) -> None:
         """At a steady pace, so that waking a whole fleet delays nothing that is urgent."""
         if self._placement.manages(app):
-            self._paced[_address(APPLICATION_WORKFLOW, app)] = app
-            self._have_paced.set()
+            self._pacer.add(app)
 
     def refresh_application_set(self, appset: Obj) -> None:
         """Have the generators run again."""
@@ -85,7 +108,16 @@ class Signals:
             self._request(address, resource, Hint())
 
     async def send_forever(self) -> None:
-        await asyncio.gather(self._pace(), *(self._send_due() for _ in range(_SENDERS)))
+        paced = self._pacer.run(lambda app: self.refresh_application(app, Hint(poll=True)))
+        await asyncio.gather(paced, *(self._send_due() for _ in range(_SENDERS)))
+
+    def _push_group(self, app: Obj) -> str:
+        """A URL may hold a password, so only its digest goes into a workflow's id."""
+        repositories = fingerprint([source.get("repoURL") for source in sources_of(app)])
+        try:
+            return f"{self._placement.queue_for(app)}/{repositories[:12]}"
+        except SettingsError:
+            return ""
 
     def _request(self, address: _Address, resource: Obj, hint: Hint, delay: float | None = None) -> None:
         earlier = self._waiting.get(address)
@@ -104,43 +136,40 @@ class Signals:
         self._drained_at[lane] = now + min(backlog + 1 / _CALM_PER_SECOND, _FREE_BACKLOG + _MAX_DELAY)
         return max(backlog - _FREE_BACKLOG, 0)
 
-    async def _pace(self) -> None:
-        while await self._have_paced.wait():
-            while self._paced:
-                address = next(iter(self._paced))
-                self._request(address, self._paced.pop(address), Hint(poll=True))
-                await asyncio.sleep(1 / _PACED_PER_SECOND)
-            self._have_paced.clear()
-
     async def _send_due(self) -> None:
         while True:
             address = await self._due.get()
             resource, hint = self._waiting.pop(address)
+            pushed = self._pushed.pop(address, set())
             try:
-                await self._send(address, resource, hint)
+                await self._send(address, resource, hint, pushed)
                 self._failing = False
             except (RPCError, TidewardError) as error:
                 if not self._failing:
                     log.warning("cannot signal a workflow, retrying", error=str(error))
                 self._failing = True
+                if pushed:
+                    self._pushed[address] |= pushed
                 self._request(address, resource, hint, _RETRY_SECONDS)
                 if isinstance(error, RPCError) and error.status in _SIGNS_OF_A_WIPE:
                     with contextlib.suppress(TidewardError):
                         await self._set_up()
 
-    async def _send(self, address: _Address, resource: Obj, hint: Hint) -> None:
-        is_application = address.workflow == APPLICATION_WORKFLOW
-        if not hint.live_only:
-            self._paced.pop(address, None)
+    async def _send(self, address: _Address, resource: Obj, hint: Hint, pushed: set[str]) -> None:
+        news = Push(apps=sorted(pushed), refs_after=hint.refs_after) if pushed else hint
+        has_argument = address.workflow in (APPLICATION_WORKFLOW, PUSH_WORKFLOW)
+        is_of_one = resource.get("kind") == "Application" and not pushed
+        if address.workflow == APPLICATION_WORKFLOW and not hint.live_only:
+            self._pacer.discard(resource)
         await self._client.start_workflow(
             address.workflow,
             dict(address.input),
             id=address.id,
             task_queue=self._placement.queue_for(resource),
             start_signal=address.signal,
-            start_signal_args=[hint.model_dump(exclude_defaults=True)] if is_application else [],
+            start_signal_args=[news.model_dump(exclude_defaults=True)] if has_argument else [],
             search_attributes=attributes.typed(
-                {attributes.APPLICATION: name_of(resource) if resource.get("kind") == "Application" else None}
+                {attributes.APPLICATION: name_of(resource) if is_of_one else None}
             ),
         )
 

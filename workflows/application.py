@@ -131,7 +131,7 @@ class ApplicationWorkflow:
             state.render = (
                 await render(checked.ticket, "Fetch and render") if checked.ticket else checked.render
             )
-            verdict = await run_step(
+            verdict = checked.verdict or await run_step(
                 Activities.compare,
                 CompareInput(app=self._app, checked=checked, render=state.render),
                 f"Compare {short_revisions(state.render.revisions if state.render else [])} with the cluster",

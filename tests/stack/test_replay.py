@@ -1,16 +1,9 @@
-"""What the workflows record on the real stack replays, also inside Temporal's sandbox.
-
-With RECORD_HISTORIES=FOLDER, the histories are saved there, to be kept in tests/workflows/histories.
-"""
-
-import os
-import re
-from pathlib import Path
+"""What the workflows record on the real stack replays, also inside Temporal's sandbox."""
 
 from tests.support.application import FINALIZER
 from tests.support.appsets import AppSet, elements
 from tests.support.manifests import config_map, deployment, job, secret, unique
-from tests.support.replaying import replay
+from tests.support.replaying import replay_and_record
 from tests.support.syncing import hook
 from tests.support.waiting import wait_until
 
@@ -56,12 +49,3 @@ def test_a_set_that_grows_and_shrinks_replays(stack):
     fleet.generate_from(elements(*keys[2:], "late"))
     fleet.wait_for(*keys[2:], "late")
     replay_and_record(stack.histories(fleet.workflow_id))
-
-
-def replay_and_record(histories):
-    replay(histories)
-    if folder := os.environ.get("RECORD_HISTORIES"):
-        for number, history in enumerate(histories):
-            # Identities name the machine that made the recording.
-            text = re.sub(r"\d+@[\w.-]+", "worker", history.to_json())
-            (Path(folder) / f"{history.workflow_id.partition('/')[0]}-{number}.json").write_text(text + "\n")

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.manifests import config_map, unique
+from tests.support.replaying import replay_and_record
 from tests.support.tenants import application, application_set
 from tests.support.waiting import wait_until
 from tests.support.webhooks import GIT_HOSTS, SECRETS, push, signed
@@ -110,3 +111,64 @@ def test_a_push_reaches_an_application_set(stack, host):
     repo.commit({"two/a.yaml": config_map("second")})
     assert host.announce(repo).status_code == 200
     wait_until(lambda: stack.get("Application", f"{prefix}-two"), "the second Application")
+
+
+def folders(names, number):
+    return {f"{name}/a.yaml": config_map(name, {"version": str(number)}) for name in names}
+
+
+@pytest.fixture
+def monorepo(stack, host):
+    """Twelve Applications of one repository, at rest. The last is built by Kustomize."""
+    names, namespace = [unique("part") for _ in range(12)], stack.new_namespace()
+    repo = stack.repository(folders(names, 0) | {f"{names[-1]}/kustomization.yaml": "resources: [a.yaml]\n"})
+    policy = {"selfHeal": True}
+    apps = [
+        stack.app(repo=repo, path=name, name=name, namespace=namespace, automated=policy) for name in names
+    ]
+    for app in apps:
+        app.wait()
+    for app in apps:
+        app.refresh()
+    return repo, apps
+
+
+def test_a_push_to_a_monorepo_wakes_only_what_it_changes(stack, host, monorepo):
+    repo, apps = monorepo
+    for changed, others in ((apps[0], apps[1:]), (apps[-1], apps[1:-1])):
+        before = [signals(app) for app in others]
+        revision = repo.commit(folders([changed.name], 1))
+        host.announce(repo)
+        for app in apps:
+            app.wait(revision=revision)
+        assert changed.live("ConfigMap", changed.name)["data"] == {"version": "1"}
+        assert [signals(app) for app in others] == before
+        assert {len(app.status["history"]) for app in others} == {1}
+    rounds = wait_until(lambda: stack.runs("WorkflowType = 'PushWorkflow'"))
+    assert repo.url not in stack.history_text(rounds[0].id)
+    replay_and_record(stack.histories(rounds[0].id))
+
+    # Its workflow never heard of these commits, and must not go back to the one that it knows.
+    drifting = apps[1]
+    stack.delete("ConfigMap", drifting.name, drifting.namespace)
+    drifting.wait_until(lambda: drifting.live("ConfigMap", drifting.name), "the self-heal")
+    status = drifting.wait()
+    assert status["sync"]["revision"] == status["operationState"]["syncResult"]["revision"] == revision
+
+
+def test_a_push_to_a_monorepo_wakes_whatever_is_in_doubt(stack, host, monorepo):
+    repo, (broken, mended, *others) = monorepo
+    for damaged, whole in ((mended, broken), (broken, mended)):
+        revision = repo.commit(folders([whole.name], 0) | {f"{damaged.name}/a.yaml": "{"})
+        host.announce(repo)
+        damaged.wait_condition("ComparisonError", "a.yaml")
+        for app in (whole, *others):
+            app.wait(revision=revision)
+    assert not mended.conditions
+
+    # A new process knows of no Application at rest.
+    stack.restart_worker()
+    revision = repo.commit(folders([broken.name], 1))
+    host.announce(repo)
+    for app in (broken, mended, *others):
+        app.wait(revision=revision)

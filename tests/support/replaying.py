@@ -1,7 +1,10 @@
 """Replaying workflow histories against today's code."""
 
 import asyncio
+import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer
@@ -9,8 +12,9 @@ from temporalio.worker import Replayer
 from workflows.application import ApplicationWorkflow
 from workflows.application_set import ApplicationSetWorkflow
 from workflows.notification import NotificationWorkflow
+from workflows.push import PushWorkflow
 
-WORKFLOWS = (ApplicationWorkflow, ApplicationSetWorkflow, NotificationWorkflow)
+WORKFLOWS = (ApplicationWorkflow, ApplicationSetWorkflow, NotificationWorkflow, PushWorkflow)
 
 
 def replay(histories, workflows=WORKFLOWS, **options):
@@ -23,3 +27,13 @@ def replay(histories, workflows=WORKFLOWS, **options):
 
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, run()).result()
+
+
+def replay_and_record(histories):
+    """With RECORD_HISTORIES=FOLDER they are saved there, to be kept in tests/workflows/histories."""
+    replay(histories)
+    if folder := os.environ.get("RECORD_HISTORIES"):
+        for number, history in enumerate(histories):
+            # Identities name the machine that made the recording.
+            text = re.sub(r"\d+@[\w.-]+", "worker", history.to_json())
+            (Path(folder) / f"{history.workflow_id.partition('/')[0]}-{number}.json").write_text(text + "\n")

@@ -64,6 +64,11 @@ class ControlPlane:
         """The same object for as long as the settings stay the same."""
         return self._settings
 
+    @property
+    def surroundings(self) -> object:
+        """Differs after any change to a ConfigMap, a Secret or a project."""
+        return self.config_maps.changes, self.secrets.changes, self.projects.changes
+
     def serves_namespace(self, namespace: str) -> bool:
         """Whether Applications in that namespace belong to this installation."""
         return self._serves(namespace, self.settings.application_namespaces)

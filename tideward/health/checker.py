@@ -49,6 +49,12 @@ class HealthChecker:
         except HealthCheckError:
             return True  # so that `assess` gets to report it
 
+    def uses_script(self, group: str, kind: str, settings: Settings) -> bool:
+        try:
+            return isinstance(self._check_for(group, kind, settings), Script)
+        except HealthCheckError:
+            return True
+
     def uses_folder_script(self, group: str, kind: str, settings: Settings) -> bool:
         return self._check_for(group, kind, settings) in self._folder_scripts.values()
 

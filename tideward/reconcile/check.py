@@ -10,8 +10,9 @@ from tideward.controlplane.settings import Settings, SettingsError
 from tideward.errors import TidewardError
 from tideward.objects import Obj, annotations_of, dig
 from tideward.reconcile import target as targets
-from tideward.reconcile.engine import Engine
-from tideward.reconcile.messages import Checked, CheckInput, Hint, Render
+from tideward.reconcile.confirmation import confirm, rest_of
+from tideward.reconcile.engine import Engine, app_key
+from tideward.reconcile.messages import Checked, CheckInput, Hint, Render, Verdict
 from tideward.reconcile.renders import request_key
 from tideward.times import parse_timestamp
 
@@ -37,11 +38,31 @@ async def check(engine: Engine, request: CheckInput) -> Checked:
     hint = request.hint.merged(None if engine.observer else _requested_refresh(app))
     checked.full, checked.hard = not hint.live_only, hint.hard
     checked.refresh_request = refresh_request(app)
+    if rest := engine.watchlist.rest_of(key):
+        rest.claimed = True
     try:
-        await _find_render(engine, app, hint, request.last_render, checked)
+        await _find_render(engine, app, hint, request.last_render and engine.bookmarks.render(key), checked)
     except TidewardError:
         checked.full = True
+    if rest and checked.render:
+        async with engine.watchlist.working_on(key):
+            checked.verdict = await standing_verdict(engine, app, checked, checked.render)
     return checked
+
+
+async def standing_verdict(engine: Engine, app: Obj, checked: Checked, render: Render) -> Verdict | None:
+    """For a poll that finds everything as the last comparison left it. Such a one is recorded here."""
+    rest = rest_of(engine, app)
+    if not rest or not checked.full or checked.hard or rest.exact_until < time.monotonic():
+        return None
+    if not (await engine.publisher.still_holds(app) and (rest := await confirm(engine, app, rest, render))):
+        return None
+    rest.claimed = False
+    return Verdict(
+        sync=dig(app, "status", "sync", "status"),
+        health=dig(app, "status", "health", "status"),
+        poll_seconds=next_poll_seconds(engine.plane.settings),
+    )
 
 
 def is_skipped(engine: Engine, app: Obj) -> bool:
@@ -88,14 +109,14 @@ async def _find_render(engine: Engine, app: Obj, hint: Hint, last: Render | None
         checked.render = last
         return
     checked.full = True
-    checked.hard = hint.hard or _hard_refresh_due(app, target.settings)
+    checked.hard = hint.hard or hard_refresh_due(app, target.settings)
     if checked.hard:
         await target.destination.live.rediscover()
         await target.destination.sweep(again=True)
         request = target.render_request(target.destination.live.discovery)
     # Half an interval lets one look-up serve many Applications, and none sees the same refs twice.
     interval = target.settings.reconciliation_seconds or _FALLBACK_POLL_SECONDS
-    refs_after = max(hint.refs_after, time.time() - interval / 2)
+    refs_after = max(hint.refs_after, engine.bookmarks.refs_after(app_key(app)), time.time() - interval / 2)
     found = await engine.renders.quickly(
         request.model_copy(update={"refs_after": refs_after, "hard": checked.hard})
     )
@@ -105,7 +126,7 @@ async def _find_render(engine: Engine, app: Obj, hint: Hint, last: Render | None
         checked.ticket = found
 
 
-def _hard_refresh_due(app: Obj, settings: Settings) -> bool:
+def hard_refresh_due(app: Obj, settings: Settings) -> bool:
     """Once in each period of `timeout.hard.reconciliation`, which needs no state beyond `reconciledAt`."""
     period, last = settings.hard_reconciliation_seconds, parse_timestamp(dig(app, "status", "reconciledAt"))
     return bool(period and last and last.timestamp() // period < int(time.time()) // period)

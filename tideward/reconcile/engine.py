@@ -14,6 +14,7 @@ from tideward.objects import Obj, dig, name_of, namespace_of
 from tideward.placement import Placement
 from tideward.reconcile import views
 from tideward.reconcile.applications import Applications
+from tideward.reconcile.bookmarks import Bookmarks
 from tideward.reconcile.destinations import Destinations
 from tideward.reconcile.events import Events
 from tideward.reconcile.messages import Hint
@@ -55,6 +56,7 @@ class Engine:
         self.observer = observer
         self.applications = Applications(plane)
         self.renders = Renders(store, sources)
+        self.bookmarks = Bookmarks()
         self.checker = HealthChecker(scripts_dir=health_scripts)
         self.watchlist = Watchlist(plane, self.checker, self._wake)
         self.destinations = Destinations(plane, self.watchlist, read_only=observer is not None)
@@ -77,13 +79,14 @@ class Engine:
             await self.background.close()
             await asyncio.gather(self.destinations.close(), self.checker.close())
 
-    def refresh(self, app: Obj) -> None:
-        """Have another Application resolve its revision afresh."""
-        self._wake_application(app, Hint(refs_after=time.time()))
+    def refresh(self, app: Obj, *, refs_after: float = 0) -> None:
+        """Have an Application resolve its revision from refs read after that time; by default, now."""
+        self._wake_application(app, Hint(refs_after=refs_after or time.time()))
 
     def forget(self, app: AppKey) -> None:
         self.watchlist.forget(app)
         self.publisher.forget(app)
+        self.bookmarks.forget(app)
 
     def _application_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old and dig(old, "metadata", "uid") != dig(new, "metadata", "uid"):

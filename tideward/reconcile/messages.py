@@ -59,6 +59,24 @@ class Render(BaseModel):
     error_digest: str = ""
 
 
+class Wake(BaseModel):
+    """When to look again, and what the Temporal UI should call the wait."""
+
+    seconds: float
+    summary: str
+
+
+class Verdict(BaseModel):
+    sync: str = ""
+    health: str = ""
+    operation: bool = False
+    deleting: bool = False
+    stale: bool = False
+    """The render is no longer of any use: refresh again."""
+    poll_seconds: float = 0
+    wake: Wake | None = None
+
+
 class CheckInput(BaseModel):
     app: AppName
     hint: Hint
@@ -79,30 +97,14 @@ class Checked(BaseModel):
     hard: bool = False
     refresh_request: str = ""
     """Identifies the refresh annotation that this pass answers."""
+    verdict: Verdict | None = None
+    """Nothing has changed since the last comparison, so no other is needed."""
 
 
 class CompareInput(BaseModel):
     app: AppName
     checked: Checked
     render: Render | None = None
-
-
-class Wake(BaseModel):
-    """When to look again, and what the Temporal UI should call the wait."""
-
-    seconds: float
-    summary: str
-
-
-class Verdict(BaseModel):
-    sync: str = ""
-    health: str = ""
-    operation: bool = False
-    deleting: bool = False
-    stale: bool = False
-    """The render is no longer of any use: refresh again."""
-    poll_seconds: float = 0
-    wake: Wake | None = None
 
 
 class Attempt(BaseModel):
@@ -153,3 +155,20 @@ class CascadeInput(BaseModel):
 class CascadeProgress(BaseModel):
     wake: Wake | None = None
     """None once nothing is left for the controller to do."""
+
+
+class Push(BaseModel):
+    """A hint for many Applications at once: resolve the target revision from refs read after this time."""
+
+    apps: list[str] = []
+    """Each is `namespace/name`."""
+    refs_after: float = 0
+
+    def merged(self, other: "Push") -> "Push":
+        apps = list(dict.fromkeys([*self.apps, *other.apps]))
+        return Push(apps=apps, refs_after=max(self.refs_after, other.refs_after))
+
+
+class Triage(BaseModel):
+    woken: int
+    untouched: int

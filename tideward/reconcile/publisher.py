@@ -37,6 +37,10 @@ class Publisher:
     def knows(self, app: AppKey) -> bool:
         return app in self._published
 
+    async def still_holds(self, app: Obj) -> bool:
+        """Whether the store has kept what was published."""
+        return await views.is_published(self._store, app)
+
     async def publish(
         self, app: AppKey, target: Target, comparison: Comparison, orphans: list[Obj], *, anew: bool
     ) -> Obj:

@@ -1,7 +1,7 @@
 """The second step of a refresh: compare, decide on auto-sync, and write the status."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tideward import names
 from tideward.application import operation_running, operation_state, sources_of
@@ -15,8 +15,9 @@ from tideward.policies.steering import Steering, steer
 from tideward.reconcile import status as statuses
 from tideward.reconcile import target as targets
 from tideward.reconcile.applications import is_too_large
-from tideward.reconcile.check import is_skipped, next_poll_seconds, refresh_request
+from tideward.reconcile.check import is_skipped, next_poll_seconds, refresh_request, standing_verdict
 from tideward.reconcile.comparison import Comparison, compare
+from tideward.reconcile.confirmation import lay_to_rest
 from tideward.reconcile.desired import Condition, Desired
 from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.inventory import take_inventory
@@ -44,6 +45,7 @@ class _Findings:
     """Without a comparison, the spec is invalid or the cluster could not be read."""
 
     render: Render | None
+    surroundings: object
     target: Target | None = None
     desired: Desired | None = None
     comparison: Comparison | None = None
@@ -57,7 +59,13 @@ async def refresh(engine: Engine, request: CompareInput) -> Verdict:
         app = await engine.applications.read(request.app)
         if app is None or app["metadata"]["uid"] != request.checked.uid or is_skipped(engine, app):
             return Verdict(stale=True)
+        # The check has asked this already, unless it had to wait for a renderer.
+        fetched = request.checked.ticket and request.render
+        if fetched and (verdict := await standing_verdict(engine, app, request.checked, fetched)):
+            return verdict
         started = time.monotonic()
+        if request.render:
+            engine.bookmarks.move(app_key(app), request.render)
         try:
             findings = await _examine(engine, app, request)
         except _StaleError:
@@ -71,7 +79,7 @@ async def refresh(engine: Engine, request: CompareInput) -> Verdict:
 
 
 async def _examine(engine: Engine, app: Obj, request: CompareInput) -> _Findings:
-    findings, key = _Findings(request.render), app_key(app)
+    findings, key = _Findings(request.render, engine.plane.surroundings), app_key(app)
     try:
         findings.target = targets.check(engine.plane, engine.destinations, app, sources_of(app))
         await _compare(engine, findings.target, findings, request.checked)
@@ -151,10 +159,11 @@ async def _record(engine: Engine, app: Obj, findings: _Findings, checked: Checke
     blocked = _DEPENDENCIES_NOT_ASKED if dependency_keys(app) else None
     if blocked and _outcome(app, app, findings, checked, blocked).wants_sync:
         blocked = await blocked_by(engine, app)
-    steering = Steering(app)
+    steering, contested = Steering(app), False
 
     def change(current: Obj) -> Obj | None:
-        nonlocal steering
+        nonlocal steering, contested
+        contested = current is not app
         if current.get("spec") != app.get("spec") or dependency_keys(current) != dependency_keys(app):
             return None
         steering = _outcome(app, current, findings, checked, blocked)
@@ -173,13 +182,17 @@ async def _record(engine: Engine, app: Obj, findings: _Findings, checked: Checke
     engine.events.status_changed(app, stored)
     if steering.wants_sync and operation.attempt_of(stored):
         engine.events.record(stored, "OperationStarted", operation.announcement(stored["operation"]))
+    wake = _RETRY if findings.retry else steering.wake
+    if findings.target and findings.comparison and findings.render and not (wake or contested):
+        target = replace(findings.target, app=stored)
+        lay_to_rest(engine, target, findings.comparison, findings.render, findings.surroundings)
     return Verdict(
         sync=dig(stored, "status", "sync", "status", default=""),
         health=dig(stored, "status", "health", "status", default=""),
         operation=operation_running(stored),
         deleting=is_deleting(stored),
         poll_seconds=next_poll_seconds(engine.plane.settings),
-        wake=_RETRY if findings.retry else steering.wake,
+        wake=wake,
     )
 
 

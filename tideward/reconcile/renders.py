@@ -7,7 +7,7 @@ import orjson
 from tideward.errors import TidewardError
 from tideward.objects import Obj, fingerprint
 from tideward.reconcile.messages import Render, Ticket
-from tideward.sources.service import Rendered, RenderRequest, SourceError, SourceService
+from tideward.sources.service import LookUp, Rendered, RenderRequest, SourceError, SourceService
 from tideward.store import Store
 
 _PARSE_IN_THREAD_BYTES = 2**20
@@ -43,6 +43,14 @@ class Renders:
         return Ticket(
             digest=await self._store.put_content(request.model_dump_json().encode()), request_key=key
         )
+
+    async def look_up(self, requests: list[RenderRequest]) -> list[Render | None]:
+        """For each request the render, unless that takes a tool or fails."""
+        found = await self._sources.look_up(LookUp.model_construct(requests=requests))
+        return [
+            _succeeded(request_key(request), rendered) if rendered else None
+            for request, rendered in zip(requests, found.renders, strict=True)
+        ]
 
     async def redeem(self, ticket: Ticket) -> Render:
         data = await self._store.get_content(ticket.digest)

@@ -30,6 +30,10 @@ async def publish_resources(store: Store, app: Obj, resources: list[Obj]) -> Non
     await store.put(_name(app, "resources"), orjson.dumps(resources))
 
 
+async def is_published(store: Store, app: Obj) -> bool:
+    return await store.has(_name(app, "tree")) and await store.has(_name(app, "resources"))
+
+
 async def read_tree(store: Store, app: Obj) -> Obj | None:
     data = await store.get(_name(app, "tree"))
     return None if data is None else dict(orjson.loads(data))

@@ -20,6 +20,7 @@ from tideward.health.checker import HealthChecker
 from tideward.kube.index import Entry
 from tideward.objects import GroupKind, ResourceKey
 from tideward.reconcile.destinations import Destination
+from tideward.reconcile.rest import Rest
 
 AppKey = tuple[str, str]
 log = structlog.get_logger()
@@ -36,13 +37,15 @@ class Watched:
     failing: bool = False
     """The last comparison could not read the cluster."""
     dirty: set[ResourceKey] = field(default_factory=set)
+    woken: bool = False
+    rest: Rest | None = None
 
 
 class Watchlist:
     def __init__(self, plane: ControlPlane, checker: HealthChecker, wake: Callable[[AppKey], None]) -> None:
         self._plane = plane
         self._checker = checker
-        self._wake = wake
+        self._signal = wake
         self._apps: dict[AppKey, Watched] = {}
         self._interested: dict[tuple[Destination, ResourceKey], set[AppKey]] = {}
         self._locks: defaultdict[AppKey, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -81,6 +84,15 @@ class Watchlist:
         if watched := self._apps.get(app):
             watched.seen[entry.key] = entry
             self._interested.setdefault((watched.destination, entry.key), set()).add(app)
+
+    def let_rest(self, app: AppKey, rest: Rest) -> None:
+        """Until the next change that wakes the Application, or the next look at its objects."""
+        if watched := self._apps.get(app):
+            watched.rest = rest
+
+    def rest_of(self, app: AppKey) -> Rest | None:
+        watched = self._apps.get(app)
+        return watched.rest if watched and not watched.woken else None
 
     def others_wanting(self, app: AppKey, destination: Destination, key: ResourceKey) -> list[AppKey]:
         return sorted(self._interested.get((destination, key), set()) - {app})
@@ -141,11 +153,18 @@ class Watchlist:
             before, after = watched.seen.get(key), watched.destination.index.get(key)
             if before is after:
                 continue
+            if watched.rest:
+                watched.rest.exact_until = 0
             if before is None or after is None or await self._matters(before, after):
                 self._wake(app)
                 return
             watched.seen[key] = after
             self._redraw(app)
+
+    def _wake(self, app: AppKey) -> None:
+        if app in self._apps:
+            self._apps[app].woken = True
+        self._signal(app)
 
     async def _matters(self, before: Entry, after: Entry) -> bool:
         if before.version == after.version:

@@ -15,6 +15,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 _REQUESTS: dict[str, type[BaseModel]] = {
     "render": service.RenderRequest,
+    "look_up": service.LookUp,
     "resolve": service.RevisionRequest,
     "revision_metadata": service.RevisionRequest,
     "list_directories": service.TreeRequest,
@@ -35,6 +36,9 @@ class RelayedSources:
 
     async def render_if_quick(self, request: service.RenderRequest) -> service.Rendered | None:
         return None
+
+    async def look_up(self, request: service.LookUp) -> service.LookedUp:
+        return await self._ask("look_up", request, service.LookedUp)
 
     async def resolve(self, request: service.RevisionRequest) -> service.Resolved:
         return await self._ask("resolve", request, service.Resolved)

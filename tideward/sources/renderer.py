@@ -5,6 +5,7 @@ Only a miss checks anything out or starts a tool.
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import TypeVar
 
 import orjson
 
+from tideward.concurrency import map_limited
 from tideward.errors import TidewardError
 from tideward.manifests import yaml
 from tideward.objects import Obj, dig, fingerprint
@@ -29,6 +31,8 @@ from tideward.sources.scope import SourceContext as SourceContext
 from tideward.sources.service import (
     ConnectionState,
     Directories,
+    LookedUp,
+    LookUp,
     Rendered,
     RenderRequest,
     RepositoryRequest,
@@ -42,7 +46,7 @@ from tideward.sources.service import (
 from tideward.sources.service import Files as FileTexts
 from tideward.sources.spec import Source, parse
 from tideward.sources.tools.detection import plan_source
-from tideward.sources.tools.plan import Job, Plan
+from tideward.sources.tools.plan import Job, Origin, Plan
 from tideward.sources.workdir import WorkDir
 from tideward.store import Store
 from tideward.times import parse_timestamp, timestamp
@@ -50,6 +54,7 @@ from tideward.times import parse_timestamp, timestamp
 T = TypeVar("T")
 
 _TIDY_SECONDS = 3600
+_LOOK_UPS = 4
 _STORE_TOO_SMALL = "the store cannot hold this Application's manifests; raise TIDEWARD_STORE_MAX_BYTES"
 
 
@@ -80,6 +85,15 @@ class Renderer(SourceService):
             return None if request.hard else await self._guarded(lambda: self._render(request, quick=True))
         except NotQuick:
             return None
+
+    async def look_up(self, request: LookUp) -> LookedUp:
+        async def one(wanted: RenderRequest) -> Rendered | None:
+            with contextlib.suppress(SourceError):
+                await self._guarded(lambda: self._open(wanted, self._scope(wanted)))
+                return await self.render_if_quick(wanted)
+            return None
+
+        return LookedUp(renders=await map_limited(one, request.requests, _LOOK_UPS))
 
     async def manifests(self, request: RenderRequest) -> list[Obj]:
         """Render, and read the result back from the store."""
@@ -163,13 +177,8 @@ class Renderer(SourceService):
         scope = replace(self._scope(request), quick=quick, hard=request.hard)
         if request.hard and not request.refs_after:
             scope = replace(scope, refs_after=time.time())
+        sources, origins = await self._open(request, scope)
         multiple = request.multiple_sources
-        sources = [
-            parse(Source, s, f"sources[{n}]" if multiple else "source") for n, s in enumerate(request.sources)
-        ]
-        check_sources(sources, multiple=multiple)
-        revisions = [*(request.revisions or []), *[""] * len(sources)]
-        origins = await _each(len(sources), lambda n: self._origins.open(sources[n], revisions[n], scope))
         references = {s.ref: origin for s, origin in zip(sources, origins, strict=True) if s.ref and multiple}
 
         async def render_one(number: int) -> tuple[str, Result] | None:
@@ -191,6 +200,17 @@ class Renderer(SourceService):
                     source_types=[part[0] if part else "" for part in parts],
                 )
         raise SourceError(_STORE_TOO_SMALL)
+
+    async def _open(self, request: RenderRequest, scope: Scope) -> tuple[list[Source], list[Origin]]:
+        multiple = request.multiple_sources
+        sources = [
+            parse(Source, s, f"sources[{n}]" if multiple else "source") for n, s in enumerate(request.sources)
+        ]
+        check_sources(sources, multiple=multiple)
+        revisions = [*(request.revisions or []), *[""] * len(sources)]
+        return sources, await _each(
+            len(sources), lambda n: self._origins.open(sources[n], revisions[n], scope)
+        )
 
     def _plan(self, job: Job, declared: Obj) -> tuple[Plan, Keys]:
         plan = plan_source(job, declared, self._plugins_dir, self._probe)

@@ -47,6 +47,15 @@ class Rendered(_Message):
     source_types: list[str]
 
 
+class LookUp(_Message):
+    requests: list[RenderRequest]
+
+
+class LookedUp(_Message):
+    renders: list[Rendered | None]
+    """One for each request; None where it would take a tool, or fails."""
+
+
 class RevisionRequest(_Message):
     source: dict[str, Any]
     project: str = ""
@@ -113,6 +122,9 @@ class SourceService(Protocol):
 
     async def render_if_quick(self, request: RenderRequest) -> Rendered | None:
         """The render if it needs no network and no tool: cached, or plain YAML already fetched."""
+
+    async def look_up(self, request: LookUp) -> LookedUp:
+        """The renders that are quick once their revisions have been fetched."""
 
     async def resolve(self, request: RevisionRequest) -> Resolved: ...
 

@@ -79,6 +79,10 @@ class Store:
         sealed = await _sized(len(data), lambda: self._seal(key, data, ttl))
         return await self._backend.write(key, sealed, ttl)
 
+    async def has(self, name: str) -> bool:
+        """Cheap, and counts as a use. A damaged entry passes until `get` has found it out."""
+        return await self._backend.touch(self._key(name))
+
     async def delete(self, name: str) -> None:
         await self._backend.remove(self._key(name))
 
@@ -99,7 +103,7 @@ class Store:
 
     async def has_content(self, digest: str) -> bool:
         """Cheap, and counts as a use. A damaged entry passes until `get_content` has found it out."""
-        if await self._backend.touch(self._key(f"content/{digest}")):
+        if await self.has(f"content/{digest}"):
             return True
         data = self._unsaved.get(digest)
         if data is not None and await self.put(f"content/{digest}", data):

@@ -47,8 +47,7 @@ async def receive_webhook(services: Services, request: Request) -> Response:
 def _wake(runtime: Runtime, event: Event) -> int:
     apps = [app for app in runtime.plane.applications.items() if concerns_application(event, app)]
     sets = [each for each in runtime.plane.application_sets.items() if concerns_application_set(event, each)]
-    for app in apps:
-        runtime.signals.refresh_application(app)
+    runtime.signals.refresh_applications(apps)
     for each in sets:
         runtime.signals.refresh_application_set(each)
     return len(apps) + len(sets)

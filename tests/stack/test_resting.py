@@ -1,0 +1,82 @@
+"""A poll that finds nothing changed skips the comparison, and misses nothing by that."""
+
+import shutil
+
+import pytest
+
+from tests.support.manifests import config_map, deployment, unique
+from tests.support.replaying import replay_and_record
+from tests.support.tenants import project
+
+CLOCK = 'return {status = "Healthy", message = "seen at " .. require("os").time()}'
+
+
+@pytest.fixture
+def polling(stack):
+    with stack.settings({"timeout.reconciliation": "1s", "timeout.reconciliation.jitter": "0"}):
+        yield
+
+
+def steps(app):
+    """How many checks and how many comparisons its workflow has made."""
+    text = app.cluster.history_text(app.workflow_id)
+    return [text.count(f'"activity_type":"{name}"') for name in ("check", "compare")]
+
+
+def at_rest(stack, **options):
+    files = {"app/all.yaml": [config_map(), deployment(replicas=0)]}
+    app = stack.app(files, path="app", automated=True, **options)
+    app.wait()
+    return app
+
+
+def until_a_poll_skips_the_comparison(app):
+    def skipped():
+        checks, comparisons = steps(app)
+        return checks - comparisons
+
+    before = skipped()
+    app.wait_until(lambda: skipped() > before, "a poll without a comparison")
+
+
+def test_such_a_poll_still_shows_the_time_and_the_revision(stack, polling):
+    app = at_rest(stack)
+    until_a_poll_skips_the_comparison(app)
+    before = app.status
+    revision = app.repo.commit({"notes.txt": "unrelated"})
+    app.wait_until(lambda: app.wait(revision=revision)["reconciledAt"] > before["reconciledAt"])
+    moved = {"sync": before["sync"] | {"revision": revision}, "reconciledAt": ""}
+    assert app.status | {"reconciledAt": ""} == before | moved
+
+    revision = app.repo.commit({"app/all.yaml": [config_map(data={"new": "yes"}), deployment(replicas=0)]})
+    app.wait(revision=revision)
+    assert app.live("ConfigMap", "settings")["data"] == {"new": "yes"}
+    replay_and_record(stack.histories(app.workflow_id))
+
+
+def test_a_poll_refills_a_wiped_store(stack, polling):
+    app = at_rest(stack)
+    until_a_poll_skips_the_comparison(app)
+    store = stack.worker.state_dir / "store"
+    shutil.rmtree(store)
+    app.wait_until(lambda: len(list(store.glob("*.entry"))) >= 3, "the render, the tree and the diffs")
+
+
+def test_a_poll_runs_a_health_script_that_reads_the_clock(stack, polling):
+    with stack.settings({"resource.customizations.health.ConfigMap": CLOCK}):
+        app, messages = at_rest(stack), set()
+
+        def seen():
+            messages.add(app.resource("ConfigMap", "settings")["health"]["message"])
+            return len(messages) >= 4
+
+        app.wait_until(seen, "the message to keep changing")
+
+
+def test_a_poll_finds_an_orphan(stack, polling):
+    stack.create(project(name := unique("project"), "*", orphanedResources={"warn": True}), "argocd")
+    app = at_rest(stack, spec={"project": name})
+    checks, _ = steps(app)
+    app.wait_until(lambda: steps(app)[0] > checks + 2)
+    stack.create(config_map("stray"), app.namespace)
+    app.wait_condition("OrphanedResourceWarning", "1 orphaned")

@@ -1,0 +1,40 @@
+"""An Application is at rest when its last comparison left nothing to do. Pure.
+
+While that lasts, a revision with the same content would compare the same, and so need not be compared.
+"""
+
+from dataclasses import dataclass
+
+from tideward import names
+from tideward.application import automated_policy, operation_running
+from tideward.objects import Obj, annotations_of, dig, is_deleting
+from tideward.reconcile.messages import Render
+from tideward.sync.attempts import last_real_attempt
+
+
+@dataclass
+class Rest:
+    version: str
+    """The Application's resourceVersion."""
+    surroundings: object
+    """Stands for the settings, projects and credentials."""
+    exact_until: float
+    """Until then, on the monotonic clock, not even a message in the status can be out of date."""
+    claimed: bool = False
+    """The workflow has begun a refresh, and may be holding an older revision."""
+
+
+def is_calm(app: Obj, render: Render) -> bool:
+    """Whether another commit with the same content could change nothing in `app` but its revision."""
+    if operation_running(app) or is_deleting(app) or dig(app, "status", "conditions"):
+        return False
+    if automated_policy(app) is None:
+        return True
+    # Auto-sync recognises what it has deployed by the commit too, and would not recognise the next one.
+    last = last_real_attempt(app)
+    known = annotations_of(app).get(names.SYNCED_CONTENT), last and last.content_key
+    return dig(app, "status", "sync", "status") == "Synced" and render.content_key in known
+
+
+def same_content(render: Render, other: Render) -> bool:
+    return not render.failure and render.model_copy(update={"revisions": other.revisions}) == other
