@@ -45,7 +45,7 @@ async def run_bridge(runtime: Runtime, ready: Callable[[], None]) -> None:
 
 
 def wake_all(runtime: Runtime, apps: Iterable[Obj]) -> None:
-    """Refresh many Applications: at once those that someone waits for, the rest at a steady pace."""
+    """Refresh many Applications: at once those that someone waits for, the rest a few at a time."""
     for app in apps:
         if is_waited_on(app):
             runtime.signals.refresh_application(app)

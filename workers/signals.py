@@ -87,7 +87,7 @@ class Signals:
         )
 
     def refresh_application_later(self, app: Obj) -> None:
-        """At a steady pace, so that waking a whole fleet delays nothing that is urgent."""
+        """A few at a time, so that waking a whole fleet delays nothing that is urgent."""
         if self._placement.manages(app):
             self._pacer.add(app)
 

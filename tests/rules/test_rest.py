@@ -28,6 +28,7 @@ OUT_OF_SYNC = {"status": {"sync": {"status": "OutOfSync"}}}
         ({"operation": {"sync": {}}}, False),
         ({"status": {"operationState": {"phase": "Terminating"}}}, False),
         ({"status": {"conditions": [{"type": "SyncError"}]}}, False),
+        ({"metadata": {"annotations": {names.REFRESH: "normal"}}}, False),
         ({"metadata": {"deletionTimestamp": "2031-03-09T21:45:00Z"}}, False),
         ({"metadata": {"annotations": {names.SYNCED_CONTENT: "other"}}}, False),
     ],

@@ -1,7 +1,5 @@
 """A poll that finds nothing changed skips the comparison, and misses nothing by that."""
 
-import shutil
-
 import pytest
 
 from tests.support.manifests import config_map, deployment, unique
@@ -54,12 +52,15 @@ def test_such_a_poll_still_shows_the_time_and_the_revision(stack, polling):
     replay_and_record(stack.histories(app.workflow_id))
 
 
-def test_a_poll_refills_a_wiped_store(stack, polling):
+def test_a_poll_refills_a_wiped_store(stack, polling, tmp_path):
     app = at_rest(stack)
     until_a_poll_skips_the_comparison(app)
-    store = stack.worker.state_dir / "store"
-    shutil.rmtree(store)
-    app.wait_until(lambda: len(list(store.glob("*.entry"))) >= 3, "the render, the tree and the diffs")
+    _, comparisons = steps(app)
+    (stack.worker.state_dir / "store").rename(tmp_path / "lost")
+    app.wait_until(
+        lambda: steps(app)[1] > comparisons, "a comparison, which publishes the tree and the diffs"
+    )
+    until_a_poll_skips_the_comparison(app)
 
 
 def test_a_poll_runs_a_health_script_that_reads_the_clock(stack, polling):

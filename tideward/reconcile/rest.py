@@ -28,6 +28,9 @@ def is_calm(app: Obj, render: Render) -> bool:
     """Whether another commit with the same content could change nothing in `app` but its revision."""
     if operation_running(app) or is_deleting(app) or dig(app, "status", "conditions"):
         return False
+    # It came too late for this comparison, and only another removes it.
+    if names.REFRESH in annotations_of(app):
+        return False
     if automated_policy(app) is None:
         return True
     # Auto-sync recognises what it has deployed by the commit too, and would not recognise the next one.
