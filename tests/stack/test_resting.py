@@ -1,5 +1,7 @@
 """A poll that finds nothing changed skips the comparison, and misses nothing by that."""
 
+import json
+
 import pytest
 
 from tests.support.manifests import config_map, deployment, unique
@@ -15,13 +17,12 @@ def polling(stack):
         yield
 
 
-def steps(app):
-    """How many checks and how many comparisons its workflow has made."""
-    text = app.cluster.history_text(app.workflow_id)
-    return [text.count(f'"activity_type":"{name}"') for name in ("check", "compare")]
+def passes(app, *, at_rest):
+    """How many refreshes of its workflow ended without, or with, a comparison."""
+    return app.cluster.history_text(app.workflow_id).count(f'"at_rest":{json.dumps(at_rest)}')
 
 
-def at_rest(stack, **options):
+def synced_app(stack, **options):
     files = {"app/all.yaml": [config_map(), deployment(replicas=0)]}
     app = stack.app(files, path="app", automated=True, **options)
     app.wait()
@@ -29,16 +30,12 @@ def at_rest(stack, **options):
 
 
 def until_a_poll_skips_the_comparison(app):
-    def skipped():
-        checks, comparisons = steps(app)
-        return checks - comparisons
-
-    before = skipped()
-    app.wait_until(lambda: skipped() > before, "a poll without a comparison")
+    before = passes(app, at_rest=True)
+    app.wait_until(lambda: passes(app, at_rest=True) > before, "a poll without a comparison")
 
 
 def test_such_a_poll_still_shows_the_time_and_the_revision(stack, polling):
-    app = at_rest(stack)
+    app = synced_app(stack)
     until_a_poll_skips_the_comparison(app)
     before = app.status
     revision = app.repo.commit({"notes.txt": "unrelated"})
@@ -49,23 +46,33 @@ def test_such_a_poll_still_shows_the_time_and_the_revision(stack, polling):
     revision = app.repo.commit({"app/all.yaml": [config_map(data={"new": "yes"}), deployment(replicas=0)]})
     app.wait(revision=revision)
     assert app.live("ConfigMap", "settings")["data"] == {"new": "yes"}
+
+
+def test_a_poll_that_needs_no_fetch_is_a_single_step_and_drift_is_still_seen(stack, polling):
+    repo = stack.repository({"all.yaml": config_map()})
+    app = stack.app(repo=repo, automated=True, source={"targetRevision": repo.head})
+    app.wait()
+    until_a_poll_skips_the_comparison(app)
+    assert '"verdict":{' in stack.history_text(app.workflow_id)
+    stack.patch("ConfigMap", "settings", {"data": None}, app.namespace)
+    app.wait(sync="OutOfSync")
     replay_and_record(stack.histories(app.workflow_id))
 
 
 def test_a_poll_refills_a_wiped_store(stack, polling, tmp_path):
-    app = at_rest(stack)
+    app = synced_app(stack)
     until_a_poll_skips_the_comparison(app)
-    _, comparisons = steps(app)
+    before = passes(app, at_rest=False)
     (stack.worker.state_dir / "store").rename(tmp_path / "lost")
     app.wait_until(
-        lambda: steps(app)[1] > comparisons, "a comparison, which publishes the tree and the diffs"
+        lambda: passes(app, at_rest=False) > before, "a comparison, which publishes the tree and the diffs"
     )
     until_a_poll_skips_the_comparison(app)
 
 
 def test_a_poll_runs_a_health_script_that_reads_the_clock(stack, polling):
     with stack.settings({"resource.customizations.health.ConfigMap": CLOCK}):
-        app, messages = at_rest(stack), set()
+        app, messages = synced_app(stack), set()
 
         def seen():
             messages.add(app.resource("ConfigMap", "settings")["health"]["message"])
@@ -76,8 +83,8 @@ def test_a_poll_runs_a_health_script_that_reads_the_clock(stack, polling):
 
 def test_a_poll_finds_an_orphan(stack, polling):
     stack.create(project(name := unique("project"), "*", orphanedResources={"warn": True}), "argocd")
-    app = at_rest(stack, spec={"project": name})
-    checks, _ = steps(app)
-    app.wait_until(lambda: steps(app)[0] > checks + 2)
+    app = synced_app(stack, spec={"project": name})
+    before = passes(app, at_rest=False)
+    app.wait_until(lambda: passes(app, at_rest=False) > before + 2)
     stack.create(config_map("stray"), app.namespace)
     app.wait_condition("OrphanedResourceWarning", "1 orphaned")

@@ -61,6 +61,7 @@ async def standing_verdict(engine: Engine, app: Obj, checked: Checked, render: R
     return Verdict(
         sync=dig(app, "status", "sync", "status"),
         health=dig(app, "status", "health", "status"),
+        at_rest=True,
         poll_seconds=next_poll_seconds(engine.plane.settings),
     )
 

@@ -73,6 +73,8 @@ class Verdict(BaseModel):
     deleting: bool = False
     stale: bool = False
     """The render is no longer of any use: refresh again."""
+    at_rest: bool = False
+    """For people who read a history: nothing was compared, since the last result stands."""
     poll_seconds: float = 0
     wake: Wake | None = None
 
