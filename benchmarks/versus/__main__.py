@@ -50,6 +50,7 @@ def main():
         "--poll", type=int, default=180, help="seconds; up to a third more is added as jitter"
     )
     parser.add_argument("--rest", type=int, default=210, help="seconds over which CPU at rest is measured")
+    parser.add_argument("--rest-rounds", type=int, default=1, help="how many such spans, one after another")
     parser.add_argument("--patience", type=int, default=2400, help="seconds until a measure is given up")
     parser.add_argument("--keep", type=Path, help="keep logs and state in this folder")
     options = parser.parse_args()

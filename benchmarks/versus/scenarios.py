@@ -152,6 +152,12 @@ async def creation(arena, contender, usage, options, figures):
     return repo, folders
 
 
+async def cores_used(usage, seconds):
+    before, started = usage.cpu_seconds(), time.monotonic()
+    await asyncio.sleep(seconds)
+    return (usage.cpu_seconds() - before) / (time.monotonic() - started)
+
+
 async def fleet(arena, contender, usage, options, figures):
     probe = Probe(arena)
     await probe.create()
@@ -159,9 +165,9 @@ async def fleet(arena, contender, usage, options, figures):
     figures["change_all_s"] = await commit(arena, repo, folders, plain(folders, 1))
     await arena.settle(usage)
 
-    before, started = usage.cpu_seconds(), time.monotonic()
-    await asyncio.sleep(options.rest)
-    figures["rest_cores"] = (usage.cpu_seconds() - before) / (time.monotonic() - started)
+    rounds = [await cores_used(usage, options.rest) for _ in range(options.rest_rounds)]
+    figures["rest_cores"] = statistics.mean(rounds)
+    figures["rest_cores_by_round"] = [round(cores, 3) for cores in rounds]
     figures["peak_mib"] = usage.peak_mib
 
     await asyncio.to_thread(contender.stop_roles)
