@@ -4,18 +4,14 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterable
-
-import structlog
-from temporalio.service import RPCError
+from functools import partial
 
 from tideward import names
 from tideward.application import project_of
 from tideward.controlplane.clusters import Cluster, DestinationError, resolve_destination
-from tideward.errors import TidewardError
 from tideward.notifications.outbox import outbox_of
 from tideward.notifications.targets import TARGET_LABEL
-from tideward.objects import Obj, annotations_of, dig, labels_of, name_of, namespace_of
-from tideward.placement import application_set_workflow_id, application_workflow_id
+from tideward.objects import Obj, annotations_of, dig, labels_of, name_of
 from tideward.policies.pause import installation_pause
 from tideward.reconcile.messages import Hint
 from tideward.reconcile.triggers import has_error, hint_for_change, is_waited_on
@@ -26,18 +22,11 @@ from workers.appset_triggers import watch_application_sets
 from workers.dependents import Dependents
 from workers.runtime import Runtime
 from workers.shards import ShardKeeper
-from workers.signals import APPLICATION_SET_WORKFLOW, APPLICATION_WORKFLOW
-
-log = structlog.get_logger()
+from workers.sweeper import Sweeper
 
 _SETTLE_SECONDS = 0.2
 """Lets the other processes' watches see a change of settings or projects too."""
-_COUNT_SECONDS = 10.0
 _TRUST_CONFIG_MAPS = ("argocd-tls-certs-cm", "argocd-ssh-known-hosts-cm", "argocd-gpg-keys-cm")
-_RUNNING = (
-    f"WorkflowType IN ('{APPLICATION_WORKFLOW}', '{APPLICATION_SET_WORKFLOW}') "
-    "AND ExecutionStatus = 'Running'"
-)
 
 
 async def run_bridge(runtime: Runtime, ready: Callable[[], None]) -> None:
@@ -79,9 +68,10 @@ class _Bridge:
             # Whatever changed while no bridge was watching.
             wake_all(self._runtime, plane.applications.items())
             ready()
+            sweeper = Sweeper(self._runtime, self._shards, partial(wake_all, self._runtime))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._follow_surroundings())
-                tasks.create_task(self._keep_workflows_running())
+                tasks.create_task(sweeper.run())
                 if not self._runtime.config.observe:
                     tasks.create_task(release_projects(plane))
                     tasks.create_task(self._shards.warn_of_vacancies())
@@ -142,52 +132,6 @@ class _Bridge:
 
     def _projects(self) -> dict[str, object]:
         return {name_of(p): effective_project(self._plane, name_of(p)) for p in self._plane.projects.items()}
-
-    async def _keep_workflows_running(self) -> None:
-        """Counting is cheap, so it is done often; the list is read if the count is off, and at times."""
-        interval, listed_at = self._runtime.config.sweep_seconds, time.monotonic()
-        while True:
-            await asyncio.sleep(min(interval, _COUNT_SECONDS))
-            try:
-                cleared = await self._shards.clear_retired_queues()
-                running = (await self._runtime.temporal.count_workflows(_RUNNING)).count
-                if cleared or running != len(self._expected()) or time.monotonic() - listed_at >= interval:
-                    listed_at = time.monotonic()
-                    await self._sweep()
-            except (RPCError, TidewardError) as error:
-                log.warning("cannot list workflows", error=str(error))
-
-    def _expected(self) -> dict[str, Obj]:
-        return {
-            workflow_id(namespace_of(resource), name_of(resource)): resource
-            for informer, workflow_id in (
-                (self._plane.applications, application_workflow_id),
-                (self._plane.application_sets, application_set_workflow_id),
-            )
-            for resource in informer.items()
-            if self._runtime.placement.manages(resource)
-            and not (self._runtime.config.observe and informer is self._plane.application_sets)
-        }
-
-    async def _sweep(self) -> None:
-        """The list lags, which is harmless: signal-with-start never makes a second workflow."""
-        missing, temporal = self._expected(), self._runtime.temporal
-        misplaced = []
-        async for run in temporal.list_workflows(_RUNNING):
-            if resource := missing.pop(run.id, None):
-                if run.task_queue != self._runtime.placement.queue_for(resource):
-                    misplaced.append(resource)  # It moves by itself when it is woken.
-            elif run.workflow_type == APPLICATION_WORKFLOW:
-                # Its resource went while no bridge was watching.
-                with contextlib.suppress(RPCError):
-                    await temporal.get_workflow_handle(run.id).signal("refresh", Hint())
-        asleep = [*missing.values(), *misplaced]
-        wake_all(self._runtime, (r for r in asleep if r["kind"] == "Application"))
-        for resource in () if self._runtime.config.observe else self._expected().values():
-            if names.OUTBOX in annotations_of(resource):
-                self._signals.deliver_notifications(resource)
-        for appset in (r for r in asleep if r["kind"] == "ApplicationSet"):
-            self._signals.wake_application_set(appset)
 
 
 def _cluster_of(app: Obj, clusters: list[Cluster]) -> Cluster | None:

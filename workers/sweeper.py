@@ -1,0 +1,94 @@
+"""The bridge's safety net: every resource has a running workflow, on the right queue."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+
+import structlog
+from temporalio.service import RPCError
+
+from tideward import names
+from tideward.errors import TidewardError
+from tideward.objects import Obj, annotations_of, name_of, namespace_of
+from tideward.placement import application_set_workflow_id, application_workflow_id
+from tideward.reconcile.messages import Hint
+from workers.runtime import Runtime
+from workers.shards import ShardKeeper
+from workers.signals import APPLICATION_SET_WORKFLOW, APPLICATION_WORKFLOW
+
+log = structlog.get_logger()
+
+_COUNT_SECONDS = 10.0
+_RUNNING = (
+    f"WorkflowType IN ('{APPLICATION_WORKFLOW}', '{APPLICATION_SET_WORKFLOW}') "
+    "AND ExecutionStatus = 'Running'"
+)
+
+
+class Sweeper:
+    def __init__(
+        self, runtime: Runtime, shards: ShardKeeper, wake_all: Callable[[Iterable[Obj]], None]
+    ) -> None:
+        self._runtime = runtime
+        self._shards = shards
+        self._wake_all = wake_all
+        self._listed: dict[str, str] | None = None
+        """The queue of each running workflow, when the list was last read."""
+
+    async def run(self) -> None:
+        """Until cancelled. Counting is cheap, so it is done often; reading the list is not."""
+        interval, swept_at = self._runtime.config.sweep_seconds, time.monotonic()
+        while True:
+            await asyncio.sleep(min(interval, _COUNT_SECONDS))
+            try:
+                cleared = await self._shards.clear_retired_queues()
+                running = (await self._runtime.temporal.count_workflows(_RUNNING)).count
+                expected = self._expected()
+                if cleared or running != len(expected):
+                    self._listed = None
+                elif time.monotonic() - swept_at < interval:
+                    continue
+                swept_at = time.monotonic()
+                await self._sweep(expected)
+            except (RPCError, TidewardError) as error:
+                log.warning("cannot list workflows", error=str(error))
+
+    def _expected(self) -> dict[str, Obj]:
+        plane = self._runtime.plane
+        return {
+            workflow_id(namespace_of(resource), name_of(resource)): resource
+            for informer, workflow_id in (
+                (plane.applications, application_workflow_id),
+                (plane.application_sets, application_set_workflow_id),
+            )
+            for resource in informer.items()
+            if self._runtime.placement.manages(resource)
+            and not (self._runtime.config.observe and informer is plane.application_sets)
+        }
+
+    async def _sweep(self, expected: dict[str, Obj]) -> None:
+        """The list lags, which is harmless: signal-with-start never makes a second workflow."""
+        signals = self._runtime.signals
+        wanted = {key: self._runtime.placement.queue_for(resource) for key, resource in expected.items()}
+        # A right count can hide a wrong list only if resources have come, gone or moved since it was read.
+        if wanted != self._listed:
+            self._listed = await self._list(expected)
+            # One that is on another queue moves by itself when it is woken.
+            asleep = [expected[key] for key, queue in wanted.items() if self._listed.get(key) != queue]
+            self._wake_all(resource for resource in asleep if resource["kind"] == "Application")
+            for appset in (resource for resource in asleep if resource["kind"] == "ApplicationSet"):
+                signals.wake_application_set(appset)
+        for resource in () if self._runtime.config.observe else self._expected().values():
+            if names.OUTBOX in annotations_of(resource):
+                signals.deliver_notifications(resource)
+
+    async def _list(self, expected: dict[str, Obj]) -> dict[str, str]:
+        temporal, queues = self._runtime.temporal, {}
+        async for run in temporal.list_workflows(_RUNNING):
+            queues[run.id] = run.task_queue
+            if run.id not in expected and run.workflow_type == APPLICATION_WORKFLOW:
+                # Its resource went while no bridge was watching.
+                with contextlib.suppress(RPCError):
+                    await temporal.get_workflow_handle(run.id).signal("refresh", Hint())
+        return queues
