@@ -20,6 +20,8 @@ from workers.signals import APPLICATION_SET_WORKFLOW, APPLICATION_WORKFLOW
 log = structlog.get_logger()
 
 _COUNT_SECONDS = 10.0
+_LISTED_PER_SECOND = 20
+"""The count is often off while a fleet is busy, since it lags. So a longer list is read less often."""
 _RUNNING = (
     f"WorkflowType IN ('{APPLICATION_WORKFLOW}', '{APPLICATION_SET_WORKFLOW}') "
     "AND ExecutionStatus = 'Running'"
@@ -44,13 +46,12 @@ class Sweeper:
             try:
                 cleared = await self._shards.clear_retired_queues()
                 running = (await self._runtime.temporal.count_workflows(_RUNNING)).count
-                expected = self._expected()
+                expected, pause = self._expected(), interval
                 if cleared or running != len(expected):
-                    self._listed = None
-                elif time.monotonic() - swept_at < interval:
-                    continue
-                swept_at = time.monotonic()
-                await self._sweep(expected)
+                    self._listed, pause = None, min(interval, running / _LISTED_PER_SECOND)
+                if cleared or time.monotonic() - swept_at >= pause:
+                    swept_at = time.monotonic()
+                    await self._sweep(expected)
             except (RPCError, TidewardError) as error:
                 log.warning("cannot list workflows", error=str(error))
 
