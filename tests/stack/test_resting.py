@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.manifests import config_map, deployment, unique
-from tests.support.replaying import replay_and_record
+from tests.support.replaying import replay, replay_and_record
 from tests.support.tenants import project
 
 CLOCK = 'return {status = "Healthy", message = "seen at " .. require("os").time()}'
@@ -46,6 +46,7 @@ def test_such_a_poll_still_shows_the_time_and_the_revision(stack, polling):
     revision = app.repo.commit({"app/all.yaml": [config_map(data={"new": "yes"}), deployment(replicas=0)]})
     app.wait(revision=revision)
     assert app.live("ConfigMap", "settings")["data"] == {"new": "yes"}
+    replay(stack.histories(app.workflow_id))
 
 
 def test_a_poll_that_needs_no_fetch_is_a_single_step_and_drift_is_still_seen(stack, polling):
