@@ -57,17 +57,27 @@ async def test_replicas_that_start_together_agree_on_key_and_first_password(inst
 async def test_guessing_is_throttled_across_replicas_and_names_nobody(installation, monkeypatch):
     one, two = await installation.replica(), await installation.replica()
     password = first_password(installation)
-    attempts = [one.login("admin", guess) for guess in ["a", "b", "c", "d" * 100, "\0", password]]
+    attempts = [one.login("admin", guess) for guess in ["a", "b", "c", "d" * 100, "\0"]]
     answers = await asyncio.gather(*attempts, one.login("nobody", "x"), return_exceptions=True)
-    assert [str(answer) for answer in answers] == ["Invalid username or password"] * 7
-    with pytest.raises(UnauthenticatedError, match="Invalid username or password"):
-        await two.login("admin", password)
+    assert [str(answer) for answer in answers] == ["Invalid username or password"] * 6
+    for replica in (one, two):
+        with pytest.raises(UnauthenticatedError, match="Invalid username or password"):
+            await replica.login("admin", password)
     with pytest.raises(InvalidArgumentError):
         await one.login("x" * 33, password)
 
     later = time.time() + 301
     monkeypatch.setattr(time, "time", lambda: later)
     assert await two.login("admin", password)
+
+
+@pytest.mark.parametrize(("wrong", "admitted"), [(4, True), (5, False)])
+async def test_guesses_sent_together_are_counted_before_the_next_is_tried(installation, wrong, admitted):
+    # The gate keeps the order of arrival. Whole logins first read a Secret, so they overtake each other.
+    replica = await installation.replica()
+    admin, guesses = replica.account("admin"), ["wrong"] * wrong + [first_password(installation)]
+    answers = await asyncio.gather(*(replica.passwords.admits(admin, guess) for guess in guesses))
+    assert answers == [False] * wrong + [admitted]
 
 
 async def test_a_logout_survives_a_wiped_cache_and_ends_only_that_session(installation):
