@@ -23,6 +23,8 @@ def read_objects(file: Path) -> list[dict[str, Any]]:
         for each in (
             document if isinstance(document, list) else (document["items"] or []) if is_list else [document]
         ):
+            if each is None:
+                continue
             if not (isinstance(each, dict) and each.get("apiVersion") and each.get("kind")):
                 raise TidewardError(f"{file}: not a Kubernetes object: it needs an apiVersion and a kind")
             objects.append(each)

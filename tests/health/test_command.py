@@ -42,6 +42,11 @@ def test_a_kind_without_a_check_has_a_null_status():
     assert health(WIDGET).stdout == "No health check applies to this Widget.\n"
 
 
+def test_a_list_is_unpacked_and_its_empty_items_are_skipped():
+    listed = json.dumps({"kind": "List", "items": [None, {"apiVersion": "example.org/v1", "kind": "Widget"}]})
+    assert health(listed).stdout == "No health check applies to this Widget.\n"
+
+
 def test_scripts_come_from_settings_or_a_folder(tmp_path, scripts):
     (tmp_path / "cm.yaml").write_text(SETTINGS)
     assert health(WIDGET, "--settings", tmp_path / "cm.yaml").stdout == "Degraded: broken\n"
