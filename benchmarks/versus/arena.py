@@ -104,14 +104,6 @@ class Arena:
 
         return await self.until(self.applications, wanted, synced)
 
-    async def settle(self, usage, *, longest=60):
-        """Wait until the controller has little left to do, so that one measure does not pay for the last."""
-        for _ in range(longest // 2):
-            before = usage.cpu_seconds()
-            await asyncio.sleep(2)
-            if usage.cpu_seconds() - before < 0.5:
-                return
-
 
 def _application(repo, number, name):
     return {

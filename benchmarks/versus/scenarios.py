@@ -109,7 +109,7 @@ class Probe:
 async def latency(arena, contender, usage, options, figures):
     probe = Probe(arena)
     await probe.create()
-    await arena.settle(usage)
+    await usage.settle()
     webhooks, drifts = [], []
     for _ in range(options.samples):
         sent, changed = await probe.deploy()
@@ -143,19 +143,13 @@ async def commit(arena, repo, folders, files):
 async def creation(arena, contender, usage, options, figures):
     folders = [f"app-{number}" for number in range(options.applications)]
     repo = arena.git.repository("fleet", plain(folders, 0))
-    await arena.settle(usage)
+    await usage.settle()
     before = usage.cpu_seconds()
     figures["create_s"] = await create_fleet(arena, repo, folders)
     figures["create_cpu_s"] = usage.cpu_seconds() - before
-    await arena.settle(usage)
+    await usage.settle()
     figures["peak_mib"] = usage.peak_mib
     return repo, folders
-
-
-async def cores_used(usage, seconds):
-    before, started = usage.cpu_seconds(), time.monotonic()
-    await asyncio.sleep(seconds)
-    return (usage.cpu_seconds() - before) / (time.monotonic() - started)
 
 
 async def fleet(arena, contender, usage, options, figures):
@@ -163,9 +157,9 @@ async def fleet(arena, contender, usage, options, figures):
     await probe.create()
     repo, folders = await creation(arena, contender, usage, options, figures)
     figures["change_all_s"] = await commit(arena, repo, folders, plain(folders, 1))
-    await arena.settle(usage)
+    await usage.settle()
 
-    rounds = [await cores_used(usage, options.rest) for _ in range(options.rest_rounds)]
+    rounds = [await usage.cores_over(options.rest) for _ in range(options.rest_rounds)]
     figures["rest_cores"] = statistics.mean(rounds)
     figures["rest_cores_by_round"] = [round(cores, 3) for cores in rounds]
     figures["peak_mib"] = usage.peak_mib
@@ -184,7 +178,7 @@ async def monorepo(arena, contender, usage, options, figures):
     repo = arena.git.repository("monorepo", plain(folders, 0) | kustomizations)
     await add_as_deployed(arena, folders)
     await create_fleet(arena, repo, folders)
-    await arena.settle(usage)
+    await usage.settle()
     figures["change_one_s"] = await commit(arena, repo, folders, plain([folders[len(folders) // 2]], 1))
 
 

@@ -1,5 +1,6 @@
 """CPU and memory of some processes, with all that they start."""
 
+import asyncio
 import contextlib
 import threading
 import time
@@ -26,6 +27,17 @@ class Usage:
     def cpu_seconds(self):
         """So far. Children that have ended are counted through their parent."""
         return self._total(lambda process: sum(process.cpu_times()[:4]))
+
+    async def cores_over(self, seconds):
+        before, started = self.cpu_seconds(), time.monotonic()
+        await asyncio.sleep(seconds)
+        return (self.cpu_seconds() - before) / (time.monotonic() - started)
+
+    async def settle(self, *, longest=60):
+        """Wait until the controller has little left to do, so that one measure does not pay for the last."""
+        for _ in range(longest // 2):
+            if await self.cores_over(2) < 0.25:
+                return
 
     def _sample(self):
         while not self._done.wait(_SAMPLE_SECONDS):
