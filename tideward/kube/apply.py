@@ -46,10 +46,18 @@ class ApplyOptions:
 
 
 async def apply(
-    kube: KubeClient, resource: ApiResource, desired: Obj, live: Obj | None, options: ApplyOptions
+    kube: KubeClient,
+    resource: ApiResource,
+    desired: Obj,
+    live: Obj | None,
+    options: ApplyOptions,
+    before_delete: Callable[[Obj], Awaitable[None]] | None = None,
 ) -> Obj:
-    """Apply `desired` and return the resulting object. `live` may be stale. Errors hold no Secret value."""
-    applier = _Applier(kube, resource, prepare(desired), live, options)
+    """Apply `desired` and return the resulting object. `live` may be stale. Errors hold no Secret value.
+
+    `before_delete` is shown an object that is about to be recreated, in a dry run too, and raises to stop it.
+    """
+    applier = _Applier(kube, resource, prepare(desired), live, options, before_delete)
     try:
         return await applier.run()
     except ApiError as error:
@@ -65,6 +73,7 @@ class _Applier:
     manifest: Obj
     live: Obj | None
     options: ApplyOptions
+    before_delete: Callable[[Obj], Awaitable[None]] | None
 
     async def run(self) -> Obj:
         if not name_of(self.manifest):
@@ -158,6 +167,8 @@ class _Applier:
     async def _recreate(self) -> Obj:
         await self._check_creation()
         if self.options.dry_run:
+            if self.live and self.before_delete:
+                await self.before_delete(self.live)
             return self.manifest
         expected = (_tracking_id(self.live), _tracking_id(self.manifest), "")
         self.live = await self.kube.get(self.resource, *self._name)
@@ -168,6 +179,8 @@ class _Applier:
             if _tracking_id(self.live) not in expected:
                 owner = _tracking_id(self.live).partition(":")[0]
                 raise ApiError(412, "Moved", f"{self._label} was not deleted: it now belongs to {owner}")
+            if self.before_delete:
+                await self.before_delete(self.live)
             uid = self.live["metadata"]["uid"]
             await self.kube.delete(self.resource, *self._name, uid=uid, resource_version=_version(self.live))
             await self._wait_until_gone(uid)

@@ -152,7 +152,7 @@ def _status(app: Obj, findings: _Findings, checked: Checked) -> Obj:
     # Clients take an operation for finished only once a comparison has followed it.
     if checked.full or status.get("reconciledAt", "") < operation_state(app).get("finishedAt", "0"):
         status["reconciledAt"] = at
-    return statuses.with_conditions(status, findings.conditions, at, keep=["DeletionError"])
+    return statuses.with_conditions(status, findings.conditions, at, keep=statuses.DELETION_CONDITIONS)
 
 
 async def _record(engine: Engine, app: Obj, findings: _Findings, checked: Checked) -> Verdict:
@@ -213,7 +213,7 @@ def _outcome(
     status = {**steering.app["status"], "conditions": dig(app, "status", "conditions")}
     conditions = findings.conditions + steering.conditions
     steering.app["status"] = statuses.with_conditions(
-        status, conditions, timestamp(at), keep=["DeletionError"]
+        status, conditions, timestamp(at), keep=statuses.DELETION_CONDITIONS
     )
     return steering
 

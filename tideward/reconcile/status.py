@@ -18,6 +18,8 @@ from tideward.reconcile.messages import Render
 from tideward.sync.hooks import is_hook, object_options, option_value, wave_of
 
 APPLICATION_KIND = ("argoproj.io", "Application")
+DELETION_CONDITIONS = ("DeletionError",)
+"""A sync or a cascade sets and clears these, so a comparison leaves them."""
 _NAMED_CAUSES = 3
 _MAX_MESSAGE = 8000
 
