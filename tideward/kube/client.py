@@ -125,12 +125,20 @@ class KubeClient:
             raise
 
     async def pages(
-        self, resource: ApiResource, namespace: str = "", *, params: Params | None = None, accept: str = JSON
+        self,
+        resource: ApiResource,
+        namespace: str = "",
+        *,
+        params: Params | None = None,
+        accept: str = JSON,
+        timeout: float = 60.0,
     ) -> AsyncIterator[Obj]:
         """One snapshot of a collection, page by page. Items are given their kind and API version."""
         query = {"limit": str(_PAGE_SIZE), **(params or {})}
         while True:
-            page = await self.request("GET", resource.path(namespace), params=query, accept=accept)
+            page = await self.request(
+                "GET", resource.path(namespace), params=query, accept=accept, timeout=timeout
+            )
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind

@@ -13,6 +13,7 @@ _AGGREGATED = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
     for version in ("v2", "v2beta1")
 )
+_API_SERVICES = ApiResource("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
 
 
 @dataclass
@@ -50,6 +51,18 @@ async def discover(kube: KubeClient) -> Discovery:
         for group in listing.get("items") or []:
             _add_group(discovery, group)
     return discovery
+
+
+async def aggregated_groups(kube: KubeClient, discovery: Discovery) -> set[str]:
+    """The groups that another server answers for. An account that may not ask knows only the failing ones."""
+    try:
+        services = await kube.list(_API_SERVICES)
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        services = []
+    groups = {dig(each, "spec", "group", default="") for each in services if dig(each, "spec", "service")}
+    return groups | discovery.stale_groups
 
 
 def _add_group(discovery: Discovery, group: Obj) -> None:

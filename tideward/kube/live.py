@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from tideward.background import Background
 from tideward.errors import TidewardError
 from tideward.kube.client import ApiError, KubeClient
-from tideward.kube.discovery import Discovery, discover
+from tideward.kube.discovery import Discovery, aggregated_groups, discover
 from tideward.kube.index import Entry, LiveIndex
 from tideward.kube.resources import ApiResource
 from tideward.kube.watch import is_newer, list_and_watch
@@ -42,6 +42,7 @@ class LiveCache:
         self._probe_now = asyncio.Event()
         self._discovering = asyncio.Lock()
         self._discovered_at = 0.0
+        self._aggregated: tuple[Discovery, float, set[str]] | None = None
         self._background.start(self._probe())
 
     async def close(self) -> None:
@@ -65,6 +66,16 @@ class LiveCache:
                 self._adopt(await discover(self.kube))
                 self._discovered_at = started
         return self.discovery
+
+    async def aggregated_groups(self) -> set[str]:
+        known, discovery = self._aggregated, self.discovery
+        if not known or known[0] is not discovery or time.monotonic() - known[1] > _DISCOVERY_SECONDS:
+            self._aggregated = known = (
+                discovery,
+                time.monotonic(),
+                await aggregated_groups(self.kube, discovery),
+            )
+        return known[2]
 
     def watch_soon(self, resources: Iterable[ApiResource]) -> None:
         for resource in resources:

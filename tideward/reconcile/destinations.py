@@ -3,9 +3,8 @@
 import asyncio
 import contextlib
 import time
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 from tideward.background import Background
 from tideward.controlplane.clusters import Cluster
@@ -14,15 +13,18 @@ from tideward.controlplane.settings import Settings
 from tideward.diff.differ import Differ
 from tideward.diff.tracking import Tracking
 from tideward.errors import TidewardError
-from tideward.kube.client import KubeClient
+from tideward.kube.client import ApiError, KubeClient
 from tideward.kube.index import Entry, LiveIndex
 from tideward.kube.live import LiveCache
 from tideward.kube.resources import ApiResource
-from tideward.kube.sweep import sweep
+from tideward.kube.sweep import Sweep, incomplete
 from tideward.objects import GroupKind, Obj, dig
 from tideward.tree import inferred_parents, slim
 
-_SWEEP_RETRY_SECONDS = 2.0
+_Errors = dict[GroupKind, TidewardError]
+
+_SWEEP_RETRY_SECONDS = 1.0
+_MAX_SWEEP_RETRY_SECONDS = 300.0
 
 
 class Observer(Protocol):
@@ -60,14 +62,16 @@ class Destination:
         self._settings = settings
         self._observer = observer
         self._excluded: dict[GroupKind, bool] = {}
-        self._sweeping = asyncio.Lock()
-        self._swept_at = 0.0
+        self._sweep = Sweep(kube, cluster.namespaces, pick=self._owner_to_sweep, on_found=self._swept)
+        self._sweep_due = 0.0
+        self._sweep_again = asyncio.Event()
         self._ownerless: dict[str, tuple[float, list[Obj]]] = {}
         self._background = Background()
-        self._background.start(self._first_sweep())
+        self._background.start(self._keep_swept())
 
     async def close(self) -> None:
         await self._background.close()
+        await self._sweep.aclose()
         await self.live.close()
         await self.kube.close()
 
@@ -85,40 +89,94 @@ class Destination:
         return resource.namespaced or not self.cluster.namespaces or self.cluster.cluster_resources
 
     async def sweep(self, *, again: bool = False) -> None:
-        """Find the tracked objects of all kinds: once, or `again`. Callers that wait together share one."""
-        asked = time.monotonic()
-        async with self._sweeping:
-            if self._swept_at > (asked if again else 0):
-                return
-            started, found = time.monotonic(), defaultdict(set)
-            resources = self.watchable((await self.live.ready()).kinds)
-            async for item in sweep(self.kube, resources, self.cluster.namespaces):
-                if (owner := self.tracking.owner(item)) and not dig(item, "metadata", "ownerReferences"):
-                    found[owner].add((item["apiVersion"].rpartition("/")[0], item["kind"]))
-            self.swept_kinds, self._swept_at = dict(found), started
-        for instance, kinds in found.items():
-            self._observer.kinds_found(self, instance, kinds)
+        """Find the tracked objects of all kinds that answer: once, or `again`. The others are tried later."""
+        since = time.time() if again else 0
+        if await self._cover(self._sweep, since, set()):
+            self._sweep_due = max(self._sweep_due, since)
+            self._sweep_again.set()
+
+    async def sweep_completely(self, *, since: float, uses: set[GroupKind]) -> None:
+        """Return once `swept_kinds` comes from a look at every kind that began at or after that Unix time.
+
+        Raises an ApiError that names the kinds which could not be read. Passed over are those that the
+        account may not list, and those of an aggregated API that fails or hangs, unless they are in `uses`.
+        """
+        await self._require(await self._cover(self._sweep, since, uses), uses)
+
+    async def objects_in(self, namespace: str, *, uses: set[GroupKind]) -> list[Obj]:
+        """Fresh metadata of everything in a namespace, as complete as `sweep_completely` is."""
+        if self.cluster.namespaces and namespace not in self.cluster.namespaces:
+            raise ApiError(403, "Forbidden", f"the cluster's Secret does not list namespace {namespace!r}")
+        found, errors = await self._look_into(namespace, time.time(), uses, lambda obj: obj)
+        await self._require(errors, uses)
+        return found
 
     async def ownerless_in(self, namespace: str, *, max_age: float) -> list[Obj]:
-        """The metadata of a namespace's objects that have no owner references."""
+        """The metadata of a namespace's objects that have no owner references, of the kinds that answer."""
         if self.cluster.namespaces and namespace not in self.cluster.namespaces:
             return []
         listed_at, found = self._ownerless.get(namespace, (None, []))
         if listed_at is None or time.monotonic() - listed_at > max_age:
             started = time.monotonic()
-            resources = [r for r in self.watchable(self.live.discovery.kinds) if r.namespaced]
-            items = sweep(self.kube, resources, (namespace,))
-            found = [item async for item in items if not dig(item, "metadata", "ownerReferences")]
-            for item in found:
-                item["metadata"].pop("managedFields", None)
+            found, _ = await self._look_into(namespace, 0, set(), _if_ownerless)
             self._ownerless[namespace] = started, found
         return found
 
-    async def _first_sweep(self) -> None:
-        while not self._swept_at:
-            with contextlib.suppress(TidewardError):
-                await self.sweep()
-            await asyncio.sleep(_SWEEP_RETRY_SECONDS)
+    async def _look_into(
+        self, namespace: str, since: float, uses: set[GroupKind], pick: Callable[[Obj], Obj | None]
+    ) -> tuple[list[Obj], _Errors]:
+        found: list[Obj] = []
+        sweep = Sweep(self.kube, (namespace,), pick=pick, on_found=lambda _, items: found.extend(items))
+        async with contextlib.aclosing(sweep):
+            return found, await self._cover(sweep, since, uses, namespaced=True)
+
+    async def _cover(
+        self, sweep: Sweep[Any], since: float, uses: set[GroupKind], *, namespaced: bool = False
+    ) -> _Errors:
+        await self.live.ready()
+        discovery = await self.live.rediscover(max_age=max(time.time() - since, 0))
+        resources = [r for r in self.watchable(discovery.kinds) if r.namespaced or not namespaced]
+        aggregated = await self.live.aggregated_groups()
+        errors = await sweep.cover(resources, since=since, aggregated=aggregated, uses=uses)
+        for kind in uses - discovery.kinds.keys():
+            if kind[0] in discovery.stale_groups:
+                errors[kind] = ApiError(503, "ServiceUnavailable", "its API is unavailable")
+        return errors
+
+    async def _require(self, errors: _Errors, uses: set[GroupKind]) -> None:
+        aggregated = await self.live.aggregated_groups()
+        if missed := {k: error for k, error in errors.items() if k in uses or k[0] not in aggregated}:
+            raise incomplete(missed)
+
+    def _owner_to_sweep(self, obj: Obj) -> str | None:
+        return None if dig(obj, "metadata", "ownerReferences") else self.tracking.owner(obj) or None
+
+    def _swept(self, kind: GroupKind, owners: list[str]) -> None:
+        instances = set(owners)
+        for instance, kinds in list(self.swept_kinds.items()):
+            if kind in kinds and instance not in instances:
+                self.swept_kinds[instance] = kinds - {kind}
+        for instance in instances:
+            self.swept_kinds[instance] = self.swept_kinds.get(instance, set()) | {kind}
+            self._observer.kinds_found(self, instance, {kind})
+
+    async def _keep_swept(self) -> None:
+        """Sweeps at the start, and goes on trying the kinds that any sweep had to leave out."""
+        while True:
+            self._sweep_again.clear()
+            pause = _SWEEP_RETRY_SECONDS
+            while True:
+                with contextlib.suppress(TidewardError):
+                    if not await self._cover(self._sweep, self._sweep_due, set()):
+                        break
+                    pause = min(pause * 2, _MAX_SWEEP_RETRY_SECONDS)
+                await asyncio.sleep(pause)
+            await self._sweep_again.wait()
+
+
+def _if_ownerless(obj: Obj) -> Obj | None:
+    obj["metadata"].pop("managedFields", None)
+    return None if dig(obj, "metadata", "ownerReferences") else obj
 
 
 class Destinations:
