@@ -1,10 +1,13 @@
 """Applying, against the real API server."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from tests.support.manifests import config_map, deployment, job, manifest, secret, service
 from tideward import names
 from tideward.kube.client import ApiError
+from tideward.kube.declared import DECLARED_FIELDS
 
 
 def web(*, pod=None, spec=None, labels=None, **container):
@@ -127,7 +130,8 @@ async def test_a_key_removed_from_string_data_goes(bench, first):
     result = await bench.apply(one)
 
     assert result["data"] == {"a": "MQ=="}
-    assert "annotations" not in result["metadata"]
+    assert result["metadata"]["annotations"] == {DECLARED_FIELDS: ANY}
+    assert "MQ==" not in result["metadata"]["annotations"][DECLARED_FIELDS]
 
 
 async def test_a_repeated_env_name_syncs_and_is_synced(bench):
@@ -305,6 +309,6 @@ async def test_a_parent_leaves_the_pause_and_the_state_of_its_child(bench, optio
         result = await bench.apply(desired, **options)
         assert (result["metadata"]["uid"], result["metadata"]["annotations"]) == (
             before["metadata"]["uid"],
-            paused,
+            {**paused, DECLARED_FIELDS: ANY},
         )
         assert {field: result[field] for field in state} == state

@@ -2,7 +2,7 @@
 
 A difference that a dry run or a real apply has shown to be none (a default, a canonical spelling, a webhook's
 work) is remembered by its place and its two values. Other changes to the object, such as its status, do not
-raise the question again.
+raise the question again. A change of its kind's schema does.
 """
 
 import time
@@ -13,19 +13,21 @@ from tideward.diff.changes import Change, changes_between, reverted
 from tideward.diff.ignore import IgnoreRules
 from tideward.diff.local import Comparison, is_scalar, normalize
 from tideward.diff.paths import pointer_to
+from tideward.diff.schemas import Schemas
 from tideward.kube.apply import ApplyOptions, apply
 from tideward.kube.client import ApiError, KubeClient
+from tideward.kube.declared import RECORD, record_text
 from tideward.kube.fields import MISSING, lookup, same
 from tideward.kube.merge import merge
 from tideward.kube.ownership import Ownership
-from tideward.kube.prepare import prepare
+from tideward.kube.prepare import is_built_in, prepare
 from tideward.kube.resources import ApiResource
 from tideward.lru import Lru
-from tideward.objects import Obj, dig, fingerprint
+from tideward.objects import Obj, dig, fingerprint, group_version
 
 _CAPACITY = 200_000  # objects plus explained differences, at about 200 bytes each
 _WHOLE_OBJECT_WEIGHT = 100
-_ANSWER_SECONDS = 3600.0  # webhooks and schemas change without a trace on the object
+_ANSWER_SECONDS = 3600.0  # webhooks change without a trace on the object
 _REFUSAL_SECONDS = 300.0
 
 
@@ -41,6 +43,8 @@ class ObjectDiff:
     normalized_live: Obj
     predicted_live: Obj
     changes: list[FieldChange] = field(default_factory=list)
+    recorded: bool = True
+    """False where an apply would change no more than the record of which fields Git declares."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,8 @@ class _Memory:
     """What is known about one live object."""
 
     expires: float
+    schema: str
+    """The digest of the schema under which all this was learnt."""
     synced_manifest: str = ""
     """The fingerprint of the last manifest that matched it."""
     explained: frozenset[str] = frozenset()
@@ -64,6 +70,7 @@ class Differ:
     def __init__(self, kube: KubeClient, *, dry_runs: bool = True) -> None:
         self._kube = kube
         self._dry_runs = dry_runs
+        self.schemas = Schemas(kube)
         self._memories: Lru[str, _Memory] = Lru(_CAPACITY, weigh=_weight)
 
     async def diff(
@@ -78,10 +85,11 @@ class Differ:
     ) -> ObjectDiff:
         """`live` must be whole, with its `managedFields`. The result shares parts with both, unmasked."""
         await rules.check()
-        comparison = await Comparison.of(desired, options.ownership(live), rules)
-        memory = None if hard else self._memories.get(_uid(live))
-        if memory is None or memory.expires < time.monotonic():
-            memory = _Memory(time.monotonic() + _ANSWER_SECONDS)
+        options = rules.keeping_replicas(options, desired)
+        comparison = await Comparison.of(desired, options.ownership(live, desired), rules)
+        memory, schema = None if hard else self._memories.get(_uid(live)), self._schema_of(live)
+        if memory is None or memory.expires < time.monotonic() or memory.schema != schema:
+            memory = _Memory(time.monotonic() + _ANSWER_SECONDS, schema)
         inquiry = _Inquiry(
             self._kube if self._dry_runs else None, resource, desired, comparison, options, memory
         )
@@ -93,6 +101,7 @@ class Differ:
             normalized_live=comparison.live,
             predicted_live=predicted if changes else comparison.live,
             changes=[FieldChange(pointer_to(change.path), managers_of(change.address)) for change in changes],
+            recorded=(lookup(live, RECORD) or "") == record_text(prepare(desired)),
         )
 
     def remember_applied(self, desired: Obj, result: Obj) -> None:
@@ -100,8 +109,12 @@ class Differ:
         manifest, live, ownership = normalize(prepare(desired)), normalize(result), Ownership.of(result)
         changes = changes_between(live, merge(live, manifest, ownership).obj, ownership.shape)
         explained = frozenset(change.digest for change in changes)
-        memory = _Memory(time.monotonic() + _ANSWER_SECONDS, fingerprint(manifest), explained)
+        schema = self._schema_of(result)
+        memory = _Memory(time.monotonic() + _ANSWER_SECONDS, schema, fingerprint(manifest), explained)
         self._memories.put(_uid(result), memory)
+
+    def _schema_of(self, obj: Obj) -> str:
+        return self.schemas.digest(group_version(obj)[0])
 
 
 @dataclass
@@ -121,6 +134,10 @@ class _Inquiry:
             return await self.comparison.predict_from(result)
         predicted, changes = await self.comparison.predict()
         by_digest = {change.digest: change for change in changes}
+        if any(
+            self._may_be_unknown(by_digest[digest]) for digest in self.memory.explained & by_digest.keys()
+        ):
+            self.memory = replace(self.memory, explained=frozenset(), settled="", synced_manifest="")
         real = {digest: change for digest, change in by_digest.items() if digest not in self.memory.explained}
         doubtful = not all(self._is_certain(change, manifest) for change in real.values())
         if doubtful and self.memory.settled != fingerprint([manifest, list(real)]):
@@ -130,6 +147,11 @@ class _Inquiry:
             return self.comparison.live, []
         unreal = (change for digest, change in by_digest.items() if digest not in real)
         return reverted(predicted, unreal), list(real.values())
+
+    def _may_be_unknown(self, change: Change) -> bool:
+        """A field that its CRD lacks is asked about every time: the same sync may be adding it to the CRD."""
+        dropped = change.live is MISSING and change.predicted is not None
+        return dropped and not self.options.validate and not is_built_in(self.desired)
 
     def _is_certain(self, change: Change, manifest: str) -> bool:
         """Drift is real, and so is a new value in a manifest that matched until it was edited."""

@@ -1,6 +1,7 @@
 """What a comparison leaves out: `ignoreDifferences`, known types and compare options."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from tideward.diff.spelling import KnownType
 from tideward.diff.tracking import CRD_KIND, Tracking
 from tideward.errors import TidewardError
 from tideward.globs import glob_match
+from tideward.kube.apply import ApplyOptions
+from tideward.kube.autoscalers import REPLICAS, scale_targets
 from tideward.kube.fields import MISSING, Address, Fields, Item, child, key_names, lookup, put
 from tideward.kube.merge import merge
 from tideward.kube.ownership import TRACKING_ID, Ownership
@@ -93,15 +96,18 @@ class IgnoreRules:
     own: list[tuple[Obj, Ignored]]
     tracking: Tracking
     includes_webhook_changes: bool
+    autoscaled: frozenset[ResourceKey]
 
     @classmethod
-    def build(cls, app: Obj, settings: Settings) -> "IgnoreRules":
+    def build(cls, app: Obj, settings: Settings, desired: Iterable[Obj] = ()) -> "IgnoreRules":
+        """`desired` are all of the Application's objects, among which may be autoscalers."""
         rules = dig(app, "spec", "ignoreDifferences", default=[])
         return cls(
             settings,
             [(rule, Ignored.parse(rule, "spec.ignoreDifferences")) for rule in rules],
             Tracking.from_settings(settings),
             "IncludeMutationWebhook=true" in annotation_list(app, names.COMPARE_OPTIONS),
+            scale_targets(desired),
         )
 
     async def check(self) -> None:
@@ -121,6 +127,19 @@ class IgnoreRules:
             aggregated = self.settings.compare_options.get("ignoreAggregatedRoles")
             return found + Ignored(pointers=("/rules",)) if aggregated else found
         return found
+
+    def keeping_replicas(self, options: ApplyOptions, desired: Obj) -> ApplyOptions:
+        autoscaled = key_of(desired) in self.autoscaled
+        return replace(options, kept=(*options.kept, REPLICAS)) if autoscaled else options
+
+    async def keeping(self, options: ApplyOptions, desired: Obj, live: Obj | None) -> ApplyOptions:
+        """The options under which an apply removes neither ignored fields nor an autoscaler's replicas."""
+        options, ignored = self.keeping_replicas(options, desired), self.ignored(desired)
+        if live is None or not (ignored.pointers or ignored.expressions):
+            return options
+        shape, live = Ownership.of(live).shape, _comparable(live)
+        addresses = (_address(live, path, shape) for path in await ignored.paths(live))
+        return replace(options, kept=(*options.kept, *addresses))
 
     async def respect(self, desired: Obj, live: Obj) -> Obj:
         """`desired` with the live values of its ignored fields, so that applying it leaves them alone."""

@@ -11,6 +11,7 @@ from tideward.diff.ignore import Ignored, IgnoreRules
 from tideward.diff.paths import without
 from tideward.diff.spelling import is_respelling
 from tideward.diff.tracking import CRD_KIND, Tracking
+from tideward.kube.declared import DECLARED_FIELDS
 from tideward.kube.fields import MISSING, covers, descend, lookup, put, same
 from tideward.kube.merge import merge
 from tideward.kube.ownership import TRACKING_ID, Ownership
@@ -18,7 +19,7 @@ from tideward.kube.prepare import is_built_in, prepare
 from tideward.objects import Obj, annotations_of, key_of, labels_of, with_metadata
 
 _BOOKKEEPING = dict.fromkeys(("creationTimestamp", "generation", "managedFields", "resourceVersion"))
-_BOOKKEEPING_ANNOTATIONS = (names.LAST_APPLIED, names.HOOK_ATTEMPT)
+_BOOKKEEPING_ANNOTATIONS = (names.LAST_APPLIED, DECLARED_FIELDS, names.HOOK_ATTEMPT)
 
 
 def normalize(obj: Obj, *, keep_status: bool = False) -> Obj:

@@ -3,14 +3,16 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 
 from tideward import names
+from tideward.kube.autoscalers import REPLICAS, is_autoscaled
 from tideward.kube.client import APPLY_PATCH, ApiError, KubeClient
-from tideward.kube.fields import MISSING, lookup, put
-from tideward.kube.merge import merge
+from tideward.kube.declared import RECORD, with_record
+from tideward.kube.fields import MISSING, Address, lookup, put
+from tideward.kube.merge import keeping, merge
 from tideward.kube.ownership import CLIENT_SIDE_MANAGER, LAST_APPLIED, OWN_KINDS, Ownership, state_addresses
 from tideward.kube.prepare import is_secret, prepare
 from tideward.kube.resources import CRDS, NAMESPACES, ApiResource
@@ -40,9 +42,12 @@ class ApplyOptions:
     force: bool = False
     migrate: bool = True
     migration_manager: str = CLIENT_SIDE_MANAGER
+    kept: tuple[Address, ...] = ()
+    """Where the apply removes nothing that the manifest lacks."""
 
-    def ownership(self, live: Obj) -> Ownership:
-        return Ownership.of(live, self.migration_manager if self.migrate else "")
+    def ownership(self, live: Obj, desired: Obj) -> Ownership:
+        ownership = Ownership.of(live, self.migration_manager if self.migrate else "")
+        return keeping(ownership, prepare(desired), self.kept) if self.kept or is_secret(live) else ownership
 
 
 async def apply(
@@ -57,7 +62,7 @@ async def apply(
 
     `before_delete` is shown an object that is about to be recreated, in a dry run too, and raises to stop it.
     """
-    applier = _Applier(kube, resource, prepare(desired), live, options, before_delete)
+    applier = _Applier(kube, resource, with_record(prepare(desired)), live, options, before_delete)
     try:
         return await applier.run()
     except ApiError as error:
@@ -95,14 +100,37 @@ class _Applier:
     async def _apply(self) -> Obj:
         try:
             result = await self._on_latest(self._apply_server_side)
-            if self.options.ownership(result).inherited and not self._previewed_by_update:
-                self.live = result  # the cache had not shown what client-side apply left
+            if (unfinished := self._unfinished(result)) and not self._previewed_by_update:
+                self.live = unfinished
                 result = await self._on_latest(self._apply_server_side)
         except ApiError as error:
             if not _server_side_only(error) or self._previewed_by_update:
                 raise
             return await self._on_latest(self._apply_by_update)
         return result
+
+    def _unfinished(self, result: Obj) -> Obj | None:
+        """The result to apply to again, if it shows an edit or a client-side apply that the cache had not."""
+        before = lookup(self.live, RECORD)
+        if self.live and before != lookup(result, RECORD) and Ownership.of(self.live).record:
+            as_recorded: Obj = put(result, RECORD, before)
+            ownership = self._ownership(as_recorded)
+            if (
+                ownership.removable != ownership.ours
+                and merge(as_recorded, self.manifest, ownership).removals
+            ):
+                return as_recorded
+        return result if self._ownership(result).inherited else None
+
+    def _ownership(self, live: Obj) -> Ownership:
+        return self.options.ownership(live, self.manifest)
+
+    async def _leave_replicas_to_autoscaler(self) -> None:
+        if not self.live or not lookup(self.live, REPLICAS) or lookup(self.manifest, REPLICAS) is not MISSING:
+            return
+        dropped = REPLICAS in merge(self.live, self.manifest, self._ownership(self.live)).removals
+        if dropped and await is_autoscaled(self.kube, self.manifest):
+            self.options = replace(self.options, kept=(*self.options.kept, REPLICAS))
 
     @property
     def _previewed_by_update(self) -> bool:
@@ -112,11 +140,12 @@ class _Applier:
     def _handed_over(self) -> list[Obj] | None:
         if self.live is None:
             return None
-        ownership = self.options.ownership(self.live)
-        removals = merge(self.live, self.manifest, ownership).removals
-        return ownership.handed_over(removals, self.resource.api_version)
+        ownership = self._ownership(self.live)
+        merged = merge(self.live, self.manifest, ownership)
+        return ownership.handed_over(merged.removals, merged.remains, self.resource.api_version)
 
     async def _apply_server_side(self) -> Obj:
+        await self._leave_replicas_to_autoscaler()
         if self.live is not None and (entries := self._handed_over()) is not None:
             if self.options.dry_run:
                 return await self._apply_by_update()
@@ -135,13 +164,18 @@ class _Applier:
     async def _apply_by_update(self) -> Obj:
         if self.live is None:
             return await self._create(self._with_last_applied(self.manifest))
-        merged = merge(self.live, self.manifest, self.options.ownership(self.live)).obj
-        body = self._with_last_applied(with_metadata(merged, managedFields=None))
-        return await self.kube.replace(self.resource, body, params=self._params)
+        merged = merge(self.live, self.manifest, self._ownership(self.live)).obj
+        return await self._update(self._with_last_applied(merged), self.live)
+
+    async def _update(self, body: Obj, live: Obj) -> Obj:
+        entries = Ownership.of(live).claiming_marks(self.manifest)
+        return await self.kube.replace(
+            self.resource, with_metadata(body, managedFields=entries), params=self._params
+        )
 
     def _with_last_applied(self, obj: Obj) -> Obj:
         """An update also owns the defaults. The annotation tells them from what the manifest declared."""
-        text = orjson.dumps(self.manifest, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE)
+        text = orjson.dumps(prepare(self.manifest), option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE)
         fits = len(text) <= _LAST_APPLIED_LIMIT and not is_secret(obj)
         annotated: Obj = put(obj, LAST_APPLIED, text.decode() if fits else MISSING)
         return annotated
@@ -153,7 +187,7 @@ class _Applier:
         for address in state_addresses(body):
             if not lookup(body, address):
                 body = put(body, address, lookup(self.live, address))
-        return await self.kube.replace(self.resource, body, params=self._params)
+        return await self._update(body, self.live)
 
     async def _create(self, obj: Obj) -> Obj:
         return await self.kube.create(self.resource, obj, params=self._params)

@@ -5,7 +5,7 @@ A field set is a tree: `f:name` is a field, `k:{...}` an item of a keyed list, `
 which values are atomic, so no schema is needed. Nothing here changes its arguments.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final
@@ -57,6 +57,20 @@ def _member(fields: Fields, step: Step) -> str | None:
     if isinstance(step, str):
         return f"f:{step}"
     return next((member for member in fields if _item_named(member) == step), None)
+
+
+def members(fields: Fields) -> Iterator[tuple[str, Step, Fields]]:
+    """Each child's spelling in the set, the step that leads to it, and its own set."""
+    return (
+        (member, _item_named(member) or member[2:], below)
+        for member, below in fields.items()
+        if member != "."
+    )
+
+
+def holds_itself(fields: Fields | None) -> bool:
+    """Whether the set has this very node, and not only things under it."""
+    return fields is not None and (not fields or "." in fields)
 
 
 def child(fields: Fields | None, step: Step) -> Fields | None:
@@ -132,6 +146,14 @@ def including(fields: Fields, address: Address, known: Fields | None) -> Fields:
     if member is None:
         return fields
     return {**fields, member: including(fields.get(member, {}), address[1:], child(known, step))}
+
+
+def branch(fields: Fields | None, address: Address) -> Fields:
+    """The set of just the address, with all that `fields` has under it."""
+    if not address:
+        return fields or {}
+    member = _member(fields or {}, address[0])
+    return {member: branch(child(fields, address[0]), address[1:])} if member else {}
 
 
 def excluding(fields: Fields, address: Address) -> Fields:

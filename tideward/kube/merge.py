@@ -1,9 +1,22 @@
 """Predicts, without a server, what applying a manifest makes of a live object. Defaults are not filled in."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tideward.kube.fields import MISSING, Address, Fields, Item, Step, child, key_names, pair_up, same
+from tideward.kube.fields import (
+    MISSING,
+    Address,
+    Fields,
+    Item,
+    Step,
+    child,
+    holds_itself,
+    key_names,
+    lookup,
+    pair_up,
+    same,
+)
 from tideward.kube.ownership import Ownership
 from tideward.kube.prepare import STRING_MAPS, is_built_in
 from tideward.objects import Obj
@@ -13,6 +26,8 @@ class Merged(NamedTuple):
     obj: Obj
     """Shares all unchanged parts with the live object, and is that object if nothing changes."""
     removals: list[Address]
+    remains: list[Address]
+    """What others put into a mapping that left the manifest."""
 
 
 class _Place(NamedTuple):
@@ -31,14 +46,38 @@ class _Place(NamedTuple):
 
 def merge(live: Obj, manifest: Obj, ownership: Ownership) -> Merged:
     merger = _Merger(is_built_in(manifest))
-    root = _Place((), ownership.ours, ownership.held, ownership.shape)
-    return Merged(merger.mapping(live, manifest, root), merger.removals)
+    root = _Place((), ownership.removable, ownership.held, ownership.shape)
+    return Merged(merger.mapping(live, manifest, root), merger.removals, merger.remains)
+
+
+def keeping(ownership: Ownership, manifest: Obj, protected: Iterable[Address]) -> Ownership:
+    """The ownership under which applying the manifest removes nothing at these addresses, or below them."""
+    addresses = [a for a in (*protected, *ownership.foreign_keys) if lookup(ownership.live, a) is not MISSING]
+    if not addresses:
+        return ownership
+    kept = tuple(_endangered(merge(ownership.live, manifest, ownership).removals, addresses))
+    return replace(ownership, kept=kept) if kept else ownership
+
+
+def _endangered(removals: list[Address], protected: list[Address]) -> Iterator[Address]:
+    for removal in removals:
+        for address in protected:
+            if removal[: len(address)] == address:
+                yield removal
+            # A field can outlive its mapping, but not its list item.
+            elif (
+                address[: len(removal)] == removal
+                and all(isinstance(step, str) for step in address[len(removal) - 1 : -1])
+                and not isinstance(address[-1], int)
+            ):
+                yield address
 
 
 @dataclass
 class _Merger:
     built_in: bool
     removals: list[Address] = field(default_factory=list)
+    remains: list[Address] = field(default_factory=list)
 
     def value(self, live: Any, wanted: Any, place: _Place) -> Any:
         if isinstance(live, dict) and isinstance(wanted, dict) and place.shape != {}:
@@ -83,10 +122,11 @@ class _Merger:
                 merged += next(following)
             elif present[index] not in taken:  # else it repeats a key more often than the manifest does
                 item = place.at(present[index])
-                if item.ours is None or _holds_itself(item.held):
-                    merged.append(value)
-                else:
+                ours = item.ours is not None and not holds_itself(item.held)
+                if ours or self.clashes(value, wanted, place):
                     self.remove(item)
+                else:
+                    merged.append(value)
         unchanged = len(merged) == len(live) and all(a is b for a, b in zip(merged, live, strict=True))
         return live if unchanged else merged
 
@@ -97,7 +137,9 @@ class _Merger:
         if isinstance(live, dict) and place.shape:
             shared = place.held is not None or not place.ours or place.address[-1] in STRING_MAPS
             if shared:
-                return self.mapping(live, {}, place) or MISSING
+                left = self.mapping(live, {}, place)
+                self.remains += [(*place.address, name) for name in left]
+                return left or MISSING
         return live if place.held is not None else self.remove(place)
 
     def displaced(self, live: Obj, wanted: Obj, changed: Obj, place: _Place) -> list[str]:
@@ -114,10 +156,16 @@ class _Merger:
         )
         return [other for other in live if other not in wanted] if switched else []
 
+    def clashes(self, item: Any, wanted: list[Any], place: _Place) -> bool:
+        """Ports are keyed by number, but their names must differ too, and a Service's need names for that."""
+        if not self.built_in or place.address[-1] != "ports":
+            return False
+        name = item.get("name") or ""
+        named = name or place.address == ("spec", "ports")
+        return bool(named) and any(
+            isinstance(port, dict) and (port.get("name") or "") == name for port in wanted
+        )
+
     def remove(self, place: _Place) -> Any:
         self.removals.append(place.address)
         return MISSING
-
-
-def _holds_itself(fields: Fields | None) -> bool:
-    return fields is not None and (not fields or "." in fields)

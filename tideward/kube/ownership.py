@@ -1,13 +1,16 @@
 """Which fields of a live object are Tideward's to remove, and how those of client-side apply become so."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 import orjson
 
 from tideward import names
 from tideward.kube import fields as fieldsets
-from tideward.kube.fields import Address, Fields
+from tideward.kube.declared import read_record, renamed_items
+from tideward.kube.fields import MISSING, Address, Fields
 from tideward.kube.prepare import is_secret, prepare
 from tideward.kube.resources import APPLICATION_SETS, APPLICATIONS, PROJECTS
 from tideward.objects import Obj, annotations_of, dig, key_of, labels_of
@@ -21,6 +24,12 @@ OWN_KINDS = (APPLICATIONS.group_kind, APPLICATION_SETS.group_kind, PROJECTS.grou
 _ARGO_PROGRAMS = ("argocd-application-controller", "argocd")
 # The server's name for whoever wrote an object before it had `managedFields`.
 _UNRECORDED = "before-first-apply"
+# The field managers of tools with which people edit objects, and of tools that deploy whole manifests. Any
+# other manager is taken for a controller. Lens writes as node-fetch, and a browser as Mozilla.
+_EDITORS = ("kubectl*", "oc", "k9s", "node-fetch", "dashboard", "Mozilla", "tideward", "argocd-server")
+_DEPLOYERS = ("helm", "helm-controller", "kustomize-controller", "kapp", "Terraform", "pulumi-kubernetes*")
+# Holds what an apply must leave but nobody else owns: the server removes such a field with its parent.
+_KEEPER = "tideward-kept"
 
 
 @dataclass(frozen=True)
@@ -33,20 +42,26 @@ class Ownership:
     inherited: list[Obj]
     """Entries left by client-side apply, replace or create, which we take over."""
     updates: list[Obj]
-    """Other plain writes. A field that they share with us is one that they set first and we then adopted."""
+    """Other plain writes, and applies by people and deployers. A field that they share with us is ours."""
     firm: list[Obj]
-    """Other server-side appliers, and writers of subresources such as an autoscaler. What they hold stays."""
+    """Controllers' server-side applies, and writes of subresources such as `scale`. What they hold stays."""
+    kept: tuple[Address, ...] = ()
+    """Fields that stay although the manifest lacks them."""
 
     @classmethod
     def of(cls, live: Obj, migration_manager: str = CLIENT_SIDE_MANAGER) -> "Ownership":
         applied = None
-        inherited, updates, firm = [], [], []
+        inherited: list[Obj] = []
+        updates: list[Obj] = []
+        firm: list[Obj] = []
         for entry in dig(live, "metadata", "managedFields", default=[]):
             manager, applies = entry.get("manager"), entry.get("operation") == "Apply"
-            if entry.get("subresource") or (applies and manager != names.FIELD_MANAGER):
+            if entry.get("subresource"):
                 firm.append(entry)
-            elif applies:
+            elif applies and manager == names.FIELD_MANAGER:
                 applied = entry
+            elif applies:
+                (updates if _is_tool(entry) else firm).append(entry)
             elif manager in (names.FIELD_MANAGER, migration_manager or None) or _deployed_it(entry):
                 inherited.append(entry)
             else:
@@ -72,18 +87,45 @@ class Ownership:
 
     @cached_property
     def ours(self) -> Fields:
-        """What came from an earlier manifest, and so goes when the manifest no longer has it."""
-        owned = self._from_client_side()
-        for address in state_addresses(self.live):
-            owned = fieldsets.excluding(owned, address)
-        owned = fieldsets.union(_fields(self.applied), owned)
-        if is_secret(self.live) and "f:stringData" in owned:
-            owned = fieldsets.union(owned, {"f:data": owned["f:stringData"]})
-        return {member: below for member, below in owned.items() if member != "f:stringData"}
+        """What came from an earlier manifest, and nobody has changed since."""
+        owned = _excluding(self._from_client_side(), state_addresses(self.live))
+        return _excluding(self._as_data(fieldsets.union(_fields(self.applied), owned)), self.kept)
+
+    @cached_property
+    def removable(self) -> Fields:
+        """What goes when the manifest no longer has it: ours, also after a person or deployer changed it."""
+        by_tools = [entry for entry in self.updates + self.inherited if _is_tool(entry)]
+        if not by_tools or not self.record:
+            return self.ours
+        changed = fieldsets.restrict(self._as_data(fieldsets.union(*map(_fields, by_tools))), self.record)
+        edited = fieldsets.union(*(_fields(entry) for entry in by_tools if _is_editor(entry)))
+        taken = fieldsets.union(changed, renamed_items(edited, self.record, self.live))
+        return fieldsets.union(self.ours, _excluding(taken, [*state_addresses(self.live), *self.kept]))
+
+    @cached_property
+    def record(self) -> Obj:
+        """The outline of what we last applied. On an object that we never wrote, it is another's copy."""
+        written = any(entry.get("manager") == names.FIELD_MANAGER for entry in self.entries)
+        return read_record(self.live) if written else {}
 
     @cached_property
     def held(self) -> Fields:
-        return fieldsets.union(*map(_fields, self.firm))
+        return fieldsets.union(*map(_fields, self.firm), self._spelt(self.kept))
+
+    @cached_property
+    def foreign_keys(self) -> list[Address]:
+        """The keys of a Secret that did not come from Git. Their values may exist nowhere else."""
+        if not is_secret(self.live) or not (self.inherited or self.last_applied):
+            return []
+        ours = [e for e in self.inherited if e.get("manager") in (names.FIELD_MANAGER, *_ARGO_PROGRAMS)]
+        manifest = self.last_applied if any(map(_holds_last_applied, ours)) else None
+        written = self._as_data(fieldsets.union(_fields(self.applied), *map(_fields, ours)))
+        return [
+            address
+            for address in (("data", key) for key in self.live.get("data") or {})
+            if fieldsets.descend(written, address) is None
+            and all(fieldsets.lookup(known, address) is MISSING for known in (manifest, self.record))
+        ]
 
     @cached_property
     def shape(self) -> Fields:
@@ -94,24 +136,46 @@ class Ownership:
         owners = {e.get("manager", "") for e in self.entries if fieldsets.covers(_fields(e), address)}
         return sorted(owners)
 
-    def handed_over(self, removals: list[Address], api_version: str) -> list[Obj] | None:
-        """The entries under which a server-side apply removes `removals`. None if the present ones do."""
+    def handed_over(
+        self, removals: list[Address], remains: list[Address], api_version: str
+    ) -> list[Obj] | None:
+        """The entries under which a server-side apply removes `removals`, and leaves `remains` and `kept`.
+
+        None if the present ones do.
+        """
         if not self.entries:
             return None
         ours, updates = self.ours, self.updates
+        others = fieldsets.union(*map(_fields, updates + self.firm))
+        if unowned := [a for a in (*remains, *self.kept) if fieldsets.descend(others, a) is None]:
+            updates = _with_update(updates, _KEEPER, self._spelt(unowned), api_version)
         for address in removals:
             ours = fieldsets.including(ours, address, self.shape)
             updates = [{**e, "fieldsV1": fieldsets.excluding(_fields(e), address)} for e in updates]
         if not self.inherited and ours == _fields(self.applied) and updates == self.updates:
             return None
-        entry = {
-            "manager": names.FIELD_MANAGER,
-            "operation": "Apply",
-            "apiVersion": api_version,
-            "fieldsType": "FieldsV1",
-            "fieldsV1": ours,
-        }
-        return [entry, *filter(_fields, updates), *self.firm]
+        return [
+            _entry(names.FIELD_MANAGER, "Apply", ours, api_version),
+            *filter(_fields, updates),
+            *self.firm,
+        ]
+
+    def claiming_marks(self, manifest: Obj) -> list[Obj]:
+        """The entries, with the manifest's labels and annotations ours: an update owns just its changes."""
+        marks = {"labels": labels_of(manifest), "annotations": annotations_of(manifest)}
+        claimed = fieldsets.fields_of({"metadata": {name: found for name, found in marks.items() if found}})
+        if not any(marks.values()):
+            return self.entries
+        return _with_update(self.entries, names.FIELD_MANAGER, claimed, manifest["apiVersion"])
+
+    def _spelt(self, addresses: Iterable[Address]) -> Fields:
+        """The field set of these addresses and all that is under them."""
+        return fieldsets.union(*(fieldsets.branch(self.shape, address) for address in addresses))
+
+    def _as_data(self, fields: Fields) -> Fields:
+        if is_secret(self.live) and "f:stringData" in fields:
+            fields = fieldsets.union(fields, {"f:data": fields["f:stringData"]})
+        return {member: below for member, below in fields.items() if member != "f:stringData"}
 
     def _from_client_side(self) -> Fields:
         manifest = self.last_applied
@@ -150,6 +214,43 @@ def state_addresses(obj: Obj) -> list[Address]:
 def _fields(entry: Obj | None) -> Fields:
     found: Fields = dig(entry, "fieldsV1", default={})
     return found
+
+
+def _entry(manager: str, operation: str, fields: Fields, api_version: str) -> Obj:
+    return {
+        "manager": manager,
+        "operation": operation,
+        "apiVersion": api_version,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    }
+
+
+def _with_update(entries: list[Obj], manager: str, fields: Fields, api_version: str) -> list[Obj]:
+    """The entries, with these fields added to a manager's plain writes."""
+    identity = (manager, "Update", api_version, None)
+    same = [
+        e
+        for e in entries
+        if tuple(map(e.get, ("manager", "operation", "apiVersion", "subresource"))) == identity
+    ]
+    fields = fieldsets.union(*map(_fields, same), fields)
+    entry = {**(same[0] if same else {}), **_entry(manager, "Update", fields, api_version)}
+    return [*(other for other in entries if other not in same), entry]
+
+
+def _excluding(fields: Fields, addresses: Iterable[Address]) -> Fields:
+    for address in addresses:
+        fields = fieldsets.excluding(fields, address)
+    return fields
+
+
+def _is_editor(entry: Obj) -> bool:
+    return any(fnmatchcase(entry.get("manager", ""), pattern) for pattern in _EDITORS)
+
+
+def _is_tool(entry: Obj) -> bool:
+    return _is_editor(entry) or any(fnmatchcase(entry.get("manager", ""), pattern) for pattern in _DEPLOYERS)
 
 
 def _deployed_it(entry: Obj) -> bool:

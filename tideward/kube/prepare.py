@@ -4,6 +4,7 @@ import base64
 from typing import Any
 
 from tideward import names
+from tideward.kube.declared import DECLARED_FIELDS
 from tideward.objects import Obj, group_version
 
 STRING_MAPS = frozenset({"labels", "annotations", "data", "binaryData", "matchLabels", "nodeSelector"})
@@ -31,6 +32,7 @@ _BUILT_IN_GROUPS = frozenset(
 _SERVER_METADATA = frozenset(
     {"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"}
 )
+_RECORDS = (names.LAST_APPLIED, DECLARED_FIELDS)
 # Free-form JSON inside built-in kinds, where a null or an empty list means something.
 _FREE_FORM = frozenset({"openAPIV3Schema", "parameters"})
 
@@ -49,7 +51,7 @@ def prepare(manifest: Obj) -> Obj:
     """The manifest to send. Outside its metadata a custom resource is left as it is, nulls included."""
     metadata = {k: v for k, v in (manifest.get("metadata") or {}).items() if k not in _SERVER_METADATA}
     if isinstance(annotations := metadata.get("annotations"), dict):
-        metadata["annotations"] = {k: v for k, v in annotations.items() if k != names.LAST_APPLIED}
+        metadata["annotations"] = {k: v for k, v in annotations.items() if k not in _RECORDS}
     if is_secret(manifest):
         manifest = fold_string_data(manifest)
     if not is_built_in(manifest):
