@@ -49,10 +49,12 @@ async def test_which_files_count(bench, repo):
         ("a.yaml", CLEAN.encode("latin-1"), "app/a.yaml, line 7: is not valid UTF-8"),
         ("a.yaml", CLEAN.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         ("a.yaml", "hunter2: [", "directory.exclude"),
+        ("a.yaml", CLEAN.replace(": v1", ":\xa0v1"), "no-break space"),
+        ("a.yaml", f"```yaml\n{CLEAN}```\n", "Markdown fence"),
         ("package.json", '{"name": "hunter2"}', "app/package.json: the object has no kind"),
         ("a.json", '{\n"a": hunter2}', "app/a.json, line 2: invalid JSON"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 async def test_a_bad_file_is_named_and_not_quoted(bench, repo, name, content, message):
     repo.commit({f"app/{name}": content})

@@ -74,7 +74,7 @@ async def test_links_within_the_repository_are_followed_and_keyed(bench, repo):
     )
     (repo.path / "c/values.yaml").unlink()
     links = {"c/values.yaml": "../shared/v.yaml", "d/a.yaml": "../shared/a.yaml", "d/dir": "../shared"}
-    for path, target in (links | {"d/dangling.yaml": "gone", "d/loop.yaml": "loop.yaml"}).items():
+    for path, target in (links | {"d/dangling.txt": "gone", "d/loop": "loop"}).items():
         (repo.path / path).symlink_to(target)
     for size in (1, 2):
         repo.commit({"shared/v.yaml": f"size: {size}"})

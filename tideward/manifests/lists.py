@@ -11,9 +11,16 @@ def has_kind(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("kind"), str) and bool(value["kind"])
 
 
+def refuse_run_together(document: Document, *, source: str) -> None:
+    if document.second_object:
+        problem = "another object starts here and overwrites the one above; is a `---` or a `-` missing?"
+        raise YamlError(source, problem, document.second_object)
+
+
 def objects_in(document: Document, *, source: str) -> Iterator[Obj]:
     """The document's object. Anything with a list of `items` stands for those, whatever its kind."""
     value, line = document.value, document.line or None
+    refuse_run_together(document, source=source)
     if not has_kind(value):
         problem = "the object has no kind" if isinstance(value, dict) else "the document is not an object"
         raise YamlError(source, problem, line)

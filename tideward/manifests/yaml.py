@@ -8,10 +8,13 @@ a Secret.
 import base64
 import binascii
 import codecs
+import contextlib
 import json
 import math
 import re
 from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
@@ -21,7 +24,7 @@ from tideward.errors import TidewardError
 from tideward.manifests import scalars
 
 MAX_DEPTH = 200
-# What the aliases of one file may add: each node weighs _NODE_WEIGHT, plus the length of its text.
+# What the aliases of one file, or of one render, may add: each node weighs _NODE_WEIGHT, plus its text.
 MAX_ALIAS_WEIGHT = 32_000_000
 _NODE_WEIGHT = 32
 
@@ -39,6 +42,14 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SPACE = re.compile(r"[ \t\r\n]*")
+# How the files begin that tools commit in place of the real ones.
+_PLACEHOLDERS = {
+    b"version https://git-lfs.": "is a Git LFS pointer; set enableLfs in the repository's Secret",
+    b"\0GITCRYPT": "is encrypted with git-crypt; commit it in the clear, or decrypt it in a plugin",
+    b"$ANSIBLE_VAULT;": "is encrypted with Ansible Vault; commit it in the clear, or decrypt it in a plugin",
+    b"/annex/objects/": "is a git-annex pointer; commit the file itself",
+}
+_IDENTITY = frozenset({"apiVersion", "kind", "metadata"})
 
 
 class YamlError(TidewardError):
@@ -53,14 +64,52 @@ class YamlLimitError(YamlError):
     """Text that is refused for what it would cost to expand."""
 
 
+class PlaceholderError(YamlError):
+    """A pointer or a ciphertext, where the file itself should be."""
+
+
 class Document(NamedTuple):
     line: int
     value: Any
+    second_object: int = 0
+    """The line on which the keys of another object start to overwrite those of the one before."""
+
+
+@dataclass
+class AliasBudget:
+    limit: int = MAX_ALIAS_WEIGHT
+    spent: int = 0
+
+
+_shared_budget: ContextVar[AliasBudget | None] = ContextVar("alias budget", default=None)
+
+
+@contextlib.contextmanager
+def alias_budget(limit: int = MAX_ALIAS_WEIGHT) -> Iterator[None]:
+    """All that is read within shares one limit on what aliases expand to. Otherwise each file has its own."""
+    token = _shared_budget.set(AliasBudget(limit))
+    try:
+        yield
+    finally:
+        _shared_budget.reset(token)
+
+
+def aliases_spent() -> int:
+    """How much of the shared budget is gone."""
+    budget = _shared_budget.get()
+    return budget.spent if budget else 0
+
+
+def refuse_placeholder(data: bytes, *, source: str) -> None:
+    for start, problem in _PLACEHOLDERS.items():
+        if data.startswith(start):
+            raise PlaceholderError(source, problem)
 
 
 def decode(data: bytes | str, *, source: str) -> str:
     """The text of a file in UTF-8, or in UTF-16 or UTF-32 with a byte-order mark."""
     if isinstance(data, bytes):
+        refuse_placeholder(data, source=source)
         encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
         if encoding == "utf-8" and b"\0" in data[:4]:
             raise YamlError(source, "looks like UTF-16 without a byte-order mark; save it as UTF-8")
@@ -137,6 +186,20 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
+class _Field(NamedTuple):
+    key: str
+    value: Any
+    line: int
+
+
+def _second_object(fields: list[_Field]) -> int:
+    """Where `apiVersion`, `kind` and `metadata` start again. Saying one of them twice is only untidy."""
+    first: dict[str, _Field] = {}
+    again = [field for field in fields if first.setdefault(field.key, field) is not field]
+    renamed = any(field.key != "apiVersion" and field.value != first[field.key].value for field in again)
+    return again[0].line if renamed or {"kind", "metadata"} <= {field.key for field in again} else 0
+
+
 class _Reader:
     """Builds values from libyaml's events."""
 
@@ -146,7 +209,10 @@ class _Reader:
         self._next: Any = yaml.CSafeLoader(self._data).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._weight = 0
-        self._alias_weight = 0
+        self._budget = _shared_budget.get() or AliasBudget()
+        self._spent_by_others = self._budget.spent
+        self._top_key = ""
+        self._second_object = 0
 
     def documents(self) -> Iterator[Document]:
         try:
@@ -163,8 +229,8 @@ class _Reader:
         # libyaml's messages are fixed phrases, so they are safe to show.
         problem = f"invalid YAML: {error.problem}"
         mark = error.problem_mark
-        if mark and _indented_by_tab(self._data, mark.line):
-            problem += " (indent with spaces, not tabs)"
+        if mark and (hint := _hint(self._data, mark.line)):
+            problem += f" ({hint})"
         if error.context and error.context_mark and mark and error.context_mark.line != mark.line:
             problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
         return YamlError(self._source, problem, mark.line + 1 if mark else None)
@@ -174,16 +240,17 @@ class _Reader:
 
     def _document(self, event: Any) -> Document:
         self._anchors.clear()
-        before = self._alias_weight
+        self._top_key, self._second_object = "", 0
+        before = self._budget.spent
         value = self._value(event, 0)
-        if self._alias_weight > before:  # Callers change what they get, so aliases must not share.
+        if self._budget.spent > before:  # Callers change what they get, so aliases must not share.
             try:
                 value = orjson.loads(orjson.dumps([[value]]))[0][0]
             except orjson.JSONEncodeError:
                 raise self._error(
                     event, f"is nested more than {MAX_DEPTH} levels deep", YamlLimitError
                 ) from None
-        return Document(event.start_mark.line + 1, value)
+        return Document(event.start_mark.line + 1, value, self._second_object)
 
     def _value(self, event: Any, depth: int) -> Any:
         value = self._node(event, depth)
@@ -224,9 +291,10 @@ class _Reader:
             raise self._error(event, "an alias names no earlier anchor; quote a value that starts with *")
         value, weight = self._anchors[event.anchor]
         self._weight += weight
-        self._alias_weight += weight
-        if self._alias_weight > MAX_ALIAS_WEIGHT:
-            problem = f"its aliases expand to more than {MAX_ALIAS_WEIGHT // 1_000_000} MB"
+        self._budget.spent += weight
+        if self._budget.spent > self._budget.limit:
+            others = ", with those of the files before it," if self._spent_by_others else ""
+            problem = f"its aliases{others} expand to more than {self._budget.limit / 1_000_000:.3g} MB"
             raise self._error(event, problem, YamlLimitError)
         return value
 
@@ -246,8 +314,12 @@ class _Reader:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        is_object = depth == 1 or (depth == 3 and self._top_key == "items")
+        identity: list[_Field] = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._node(event, depth)
+            if depth == 1:
+                self._top_key = key
             value = self._value(self._next(), depth)
             if type(key) is not str:
                 if key is None or isinstance(key, dict | list):
@@ -256,7 +328,11 @@ class _Reader:
             elif key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
                 self._merge(mapping, value, event)
                 continue
+            elif is_object and key in _IDENTITY:
+                identity.append(_Field(key, value, event.start_mark.line + 1))
             mapping[key] = value
+        if identity:
+            self._second_object = self._second_object or _second_object(identity)
         return mapping
 
     def _merge(self, mapping: dict[str, Any], value: Any, event: Any) -> None:
@@ -267,8 +343,17 @@ class _Reader:
             mapping.update(part)
 
 
-def _indented_by_tab(data: bytes, line: int) -> bool:
-    return b"".join(data.splitlines()[line : line + 1]).lstrip(b" ").startswith(b"\t")
+def _hint(data: bytes, line: int) -> str:
+    """For what the eye misses, or a copy from a web page brings along."""
+    lines = data.splitlines()
+    text = b"".join(lines[line : line + 1])
+    if text.lstrip(b" ").startswith(b"\t"):
+        return "indent with spaces, not tabs"
+    if text.startswith(b"```"):
+        return "remove the Markdown fence"
+    if "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(line - 1, 0) : line + 1]):
+        return "there is a no-break space here or on the line above"
+    return ""
 
 
 class _Dumper(yaml.CSafeDumper):

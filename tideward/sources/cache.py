@@ -1,26 +1,30 @@
 """Turning a plan into manifests in the store, at most once for the same inputs."""
 
+import contextlib
 import os
 import time
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 from tideward.errors import TidewardError
 from tideward.lru import Lru
 from tideward.objects import fingerprint
 from tideward.sources import metrics
+from tideward.sources.checkout import HOME, Checkout
 from tideward.sources.commands import CommandError
 from tideward.sources.concurrency import Flights, Slots, in_thread
-from tideward.sources.git.objects import DamagedMirrorError
+from tideward.sources.files import DamagedCacheError
+from tideward.sources.inputs import CheckoutLostError
+from tideward.sources.limits import OUTPUT_SIZE, show_size
 from tideward.sources.service import SourceError
 from tideward.sources.tools.output import safe_message
 from tideward.sources.tools.plan import REPOSITORY, Job, Plan
-from tideward.sources.workdir import WorkDir
+from tideward.sources.workdir import WorkDir, says_no_space
 from tideward.store import Store
 
 # Raise it when the same inputs would render differently, so that a shared store serves no old result.
-_FORMAT = 1
+_FORMAT = 2
+_RUNS = 3
 _FAILURE_SECONDS = 60
 
 
@@ -58,6 +62,8 @@ class RenderCache:
         self._store, self._work_dir = store, work_dir
         self._known: Lru[str, _Known] = Lru(20_000)
         self._failures: Lru[str, tuple[str, float]] = Lru(2_000)
+        self._removals: Lru[str, str] = Lru(20_000)
+        """By content key, a fingerprint of the inputs that were gone after the tool's last run."""
         self._flights: Flights[str] = Flights()
         # A repository queues in a lane of its own first, so that a large one cannot crowd out the others;
         # its renders that use the network have another, so that they cannot crowd out those that do not.
@@ -76,23 +82,27 @@ class RenderCache:
             if plan.read is None:
                 job.scope.allow_slow()
             quick = job.scope.quick
-            digest = await self._flights.run((key, quick), lambda: self._produce(key, job, plan))
+            digest = await self._flights.run((key, quick), lambda: self._produce(keys, job, plan))
         # Where the inputs are not all known, the output is the best witness of whether they changed.
         return Result(digest, content_key if keys.complete else fingerprint([content_key, digest]))
 
-    async def join(self, digests: list[str]) -> str | None:
+    async def join(self, digests: list[str], limit: int) -> str | None:
         """The digest of several renders as one array. None if one has just been dropped from the store."""
         if len(digests) == 1:
             return digests[0]
         key = fingerprint(digests)
         if (known := self._known.get(key)) and await self._store.has_content(known.digest):
             return known.digest
-        parts = [await self._store.get_content(digest) for digest in digests]
-        if None in parts:
-            return None
-        digest = await self._store.put_content(
-            b"[" + b",".join(p[1:-1] for p in parts if p and p != b"[]") + b"]"
-        )
+        parts: list[bytes] = []
+        for part in digests:
+            if (content := await self._store.get_content(part)) is None:
+                return None
+            parts.append(content[1:-1])
+            if sum(map(len, parts)) > limit:
+                raise SourceError(
+                    f"the sources render more than the limit of {show_size(limit)} ({OUTPUT_SIZE})"
+                )
+        digest = await self._store.put_content(b"[" + b",".join(filter(None, parts)) + b"]")
         self._known.put(key, _Known(digest, float("inf")))
         return digest
 
@@ -118,9 +128,10 @@ class RenderCache:
         )
         return digest if present else None
 
-    async def _produce(self, key: str, job: Job, plan: Plan) -> str:
+    async def _produce(self, keys: Keys, job: Job, plan: Plan) -> str:
+        key = keys.cache
         self._failures.discard(key)
-        content = await in_thread(plan.read) if plan.read else await self._run_tool(key, job, plan)
+        content = await job.in_thread(plan.read) if plan.read else await self._run_tool(keys, job, plan)
         digest = await self._store.put_content(content)
         ttl = job.scope.limits.unpinned_seconds if plan.unpinned else None
         if plan.read is None:
@@ -128,28 +139,51 @@ class RenderCache:
         self._known.put(key, _Known(digest, float("inf") if ttl is None else time.time() + ttl))
         return digest
 
-    async def _run_tool(self, key: str, job: Job, plan: Plan) -> bytes:
-        assert plan.run
+    async def _run_tool(self, keys: Keys, job: Job, plan: Plan) -> bytes:
         url = job.origin.access.url.text
         with metrics.PENDING.labels(url).track_inprogress():
-            async with (
-                self._lanes[url, plan.remote].hold(),
-                self._shared_slots(job).hold(),
-                self._work_dir.scratch() as scratch,
-            ):
-                await in_thread(lambda: _check_out(plan, scratch, job.scope.limits.checkout_bytes))
-                try:
-                    return await plan.run(scratch)
-                except DamagedMirrorError:
-                    raise
-                except TidewardError as error:
-                    text = str(error)
-                    message = await in_thread(lambda: safe_message(text, plan, scratch))
-                    if (
-                        isinstance(error, CommandError) and not plan.remote
-                    ):  # It would only say the same again.
-                        self._failures.put(key, (message, time.time() + _FAILURE_SECONDS))
-                    raise SourceError(message) from None
+            async with self._lanes[url, plan.remote].hold(), self._shared_slots(job).hold():
+                for _run in range(_RUNS - 1):
+                    with contextlib.suppress(CheckoutLostError):
+                        return await self._run_once(keys, job, plan)
+                return await self._run_once(keys, job, plan)
+
+    async def _run_once(self, keys: Keys, job: Job, plan: Plan) -> bytes:
+        """Neither the tool's output nor its complaint counts unless it had all of its inputs to the end."""
+        assert plan.run
+        async with self._work_dir.scratch() as scratch:
+            checkout = await in_thread(lambda: Checkout(plan, scratch, job.scope.limits.checkout_bytes))
+            try:
+                output = await plan.run(scratch)
+            except DamagedCacheError:
+                raise
+            except OSError:
+                await self._require_whole(checkout, keys, plan)
+                raise
+            except TidewardError as error:
+                await self._require_whole(checkout, keys, plan)
+                text = str(error)
+                message = await job.in_thread(lambda: safe_message(text, plan, scratch))
+                if isinstance(error, CommandError) and not plan.remote and not says_no_space(text):
+                    # It would only say the same again.
+                    self._failures.put(keys.cache, (message, time.time() + _FAILURE_SECONDS))
+                raise SourceError(message) from None
+            await self._require_whole(checkout, keys, plan)
+            return output
+
+    async def _require_whole(self, checkout: Checkout, keys: Keys, plan: Plan) -> None:
+        """Files that go in two runs alike were removed by the tool, if it is one that does such things."""
+        lost = sorted(await in_thread(checkout.lost))
+        before, now = self._removals.get(keys.content), fingerprint(lost)
+        if not lost:
+            self._removals.discard(keys.content)
+            return
+        if HOME not in lost and all(map(plan.may_remove, lost)):
+            self._removals.put(keys.content, now)
+            if now == before:
+                return
+        metrics.CACHE_REPAIRS.labels("checkout").inc()
+        raise CheckoutLostError(lost[-1].removeprefix(f"{REPOSITORY}/"))
 
     def _shared_slots(self, job: Job) -> Slots:
         setting = job.scope.settings.param(
@@ -159,9 +193,3 @@ class RenderCache:
         if limit not in self._everyone:
             self._everyone[limit] = Slots(limit or 2 * self._cores + 2, limit or 1024)
         return self._everyone[limit]
-
-
-def _check_out(plan: Plan, scratch: Path, limit: int) -> None:
-    (scratch / "home").mkdir()
-    for name, inputs in plan.inputs.items():
-        inputs.write(scratch / name, limit)

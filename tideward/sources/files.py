@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tideward.lru import Lru
+from tideward.manifests import yaml
 from tideward.sources.concurrency import Missing
 from tideward.sources.limits import MAX_CONFIG_BYTES, MAX_FILES, show_size
 from tideward.sources.service import SourceError
@@ -37,8 +38,17 @@ class TooLargeError(SourceError):
     pass
 
 
+class DamagedCacheError(SourceError):
+    """A mirror or an unpacked archive has lost something. It has been marked, so asking again mends it."""
+
+
+class UnlistedSubmoduleError(SourceError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} is a submodule, but .gitmodules gives no URL for it")
+
+
 class Objects(Protocol):
-    """Where content ids are looked up: a Git mirror or an unpacked archive."""
+    """Where content ids are looked up: a Git mirror or an unpacked archive. All that it gives is verified."""
 
     def listing(self, folder_id: str) -> dict[str, "Entry"]: ...
 
@@ -106,8 +116,10 @@ def derive(found: Found, read: Callable[[bytes, str], T]) -> T:
     known = _derived.get((found.entry, read))
     if known is None:
         data = content_of(found.path, found.entry)
+        spent = yaml.aliases_spent()
         known = read(data, found.path), 4 * len(data) + 500
-        _derived.put((found.entry, read), known)
+        if yaml.aliases_spent() == spent:  # Or it would weigh more than its text, and escape the next budget.
+            _derived.put((found.entry, read), known)
     value: T = known[0]
     return value
 
@@ -155,6 +167,8 @@ class Files:
         self.root = root
         self._open_submodule = open_submodule
         self._mounts: dict[str, Entry | None] = {}
+        self.unlisted: set[str] = set()
+        """The submodules met so far that cannot be fetched. They count as absent until someone objects."""
 
     def find(self, path: str) -> Found | None:
         """What a confined path leads to, following links. None if nothing is there."""
@@ -188,7 +202,14 @@ class Files:
         return Found(*trail[-1], tuple(via))
 
     def file(self, path: str) -> Found | None:
+        """None if there is no such file. A link that leads nowhere is a file that cannot be read."""
         found = self.find(path)
+        if found is None:
+            folder, name = self.find(posixpath.dirname(path)), posixpath.basename(path)
+            entry = listing_of(folder.entry).get(name) if folder and folder.entry.is_folder else None
+            if entry and entry.kind is Kind.LINK:
+                target = link_target(join(folder.path, name) if folder else path, entry)
+                raise SourceError(f"{path} is a dangling symbolic link: there is nothing at {target}")
         return found if found and found.entry.is_file else None
 
     def walk(self, folder: Found, *, recurse: bool = True) -> Iterator[tuple[str, Entry]]:
@@ -222,7 +243,11 @@ class Files:
         if opener and path not in self._mounts:
 
             async def mount() -> None:
-                self._mounts[path] = await opener(path, commit)
+                try:
+                    self._mounts[path] = await opener(path, commit)
+                except UnlistedSubmoduleError:
+                    self._mounts[path] = None
+                    self.unlisted.add(path)
 
             raise Missing(mount)
         return self._mounts.get(path)

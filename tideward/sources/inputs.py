@@ -21,11 +21,21 @@ from tideward.sources.limits import show_size
 from tideward.sources.service import SourceError
 
 
+class CheckoutLostError(SourceError):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path} vanished from the renderer's scratch folder during the render, which was dropped; "
+            "keep whatever cleans temporary files away from the state folder"
+        )
+
+
 class Inputs:
     def __init__(self, files: Files) -> None:
         self.files = files
         self._entries: dict[str, Entry] = {}
         self._empty_folders: set[str] = set()
+        self.left_out: dict[str, str] = {}
+        """Links and submodules that lead nowhere: the path, and its part below the folder that was added."""
 
     def enter(self, found: Found) -> None:
         """Make the way to something, without its content."""
@@ -37,9 +47,9 @@ class Inputs:
 
     def add(self, found: Found) -> None:
         """A file or a whole folder, with whatever its links lead to."""
-        pending = [found]
+        pending = [(found, "")]
         while pending:
-            found = pending.pop()
+            found, name = pending.pop()
             self.enter(found)
             if self._entries.get(found.path) == found.entry:
                 continue
@@ -47,10 +57,13 @@ class Inputs:
             for path in self.files.pointers(found) if found.entry.is_folder else ():
                 try:
                     target = self.files.find(path)
-                except OutsideError:
-                    continue  # The scan for such links is off, or it is in a submodule. It is never written.
+                except OutsideError:  # The scan for such links is off, or it is in a submodule.
+                    target = None
+                within = join(name, path[len(found.path) :].lstrip("/"))
                 if target:
-                    pending.append(target)
+                    pending.append((target, within))
+                else:
+                    self.left_out[path] = within
 
     def key(self) -> list[tuple[str, str, str]]:
         return sorted((path, entry.kind.value, entry.id) for path, entry in self._entries.items())
@@ -66,16 +79,18 @@ class Inputs:
                 found[path] = entry
         return found
 
-    def write(self, root: Path, limit: int) -> None:
-        """Check the inputs out. Links come last, so nothing is written through one."""
+    def write(self, root: Path, limit: int) -> dict[str, int]:
+        """Check the inputs out, and return their sizes. Links come last: nothing is written through one."""
         files = self.regular_files()
         links = {path: entry for path, entry in self._entries.items() if entry.kind is Kind.LINK}
+        sizes = dict.fromkeys(links, 0)
         room, path = limit, ""
         try:
             for path in self._empty_folders | {name.rpartition("/")[0] for name in (*files, *links)}:
                 (root / path).mkdir(parents=True, exist_ok=True)
             for path, entry in files.items():
-                room -= (root / path).write_bytes(content_of(path, entry, room))
+                sizes[path] = (root / path).write_bytes(content_of(path, entry, room))
+                room -= sizes[path]
                 if entry.kind is Kind.EXECUTABLE:
                     (root / path).chmod(0o755)
             for path, entry in links.items():
@@ -84,5 +99,8 @@ class Inputs:
             raise SourceError(
                 f"the files to check out exceed the limit of {show_size(limit)}, at {path}"
             ) from None
+        except FileNotFoundError:
+            raise CheckoutLostError(path) from None
         except OSError as error:
             raise SourceError(f"cannot check out {path}: {error.strerror}") from None
+        return sizes

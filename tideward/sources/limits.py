@@ -8,6 +8,7 @@ from tideward.controlplane.settings import Settings
 from tideward.sources.service import SourceError
 
 DIRECTORY_SIZE = "reposerver.max.combined.directory.manifests.size"
+OUTPUT_SIZE = "tideward.render.max.output.size"
 MAX_FILES = 500_000
 # A file that configures a render: a kustomization, Chart.yaml, an override file, .gitmodules.
 MAX_CONFIG_BYTES = 10_000_000
@@ -43,7 +44,7 @@ def limits_of(settings: Settings) -> Limits:
 
     return Limits(
         directory_bytes=size(DIRECTORY_SIZE, "50M"),
-        output_bytes=size("tideward.render.max.output.size", "100M"),
+        output_bytes=size(OUTPUT_SIZE, "100M"),
         chart_bytes=size("reposerver.helm.manifest.max.extracted.size", "1G"),
         artifact_bytes=size("reposerver.oci.manifest.max.extracted.size", "1G"),
         index_bytes=size("reposerver.helm.manifest.max.index.size", "200M"),

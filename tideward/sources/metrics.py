@@ -15,6 +15,9 @@ _DURATIONS = Histogram(
 FETCH_FAILURES = Counter("argocd_git_fetch_fail", "Git fetches that failed", ["repo", "revision"])
 PENDING = Gauge("argocd_repo_pending_request_total", "Renders that wait for a tool or run one", ["repo"])
 RENDERS = Counter("tideward_render", "Sources rendered, by whether the cache had them", ["tool", "cache"])
+CACHE_REPAIRS = Counter(
+    "tideward_source_cache_repairs", "Times that the renderer's disk was found damaged or full", ["cache"]
+)
 
 
 @contextlib.contextmanager

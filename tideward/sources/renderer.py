@@ -18,11 +18,11 @@ from tideward.concurrency import map_limited
 from tideward.errors import TidewardError
 from tideward.manifests import yaml
 from tideward.objects import Obj, dig, fingerprint
+from tideward.sources import metrics
 from tideward.sources.cache import Keys, RenderCache, Result, keys_of
 from tideward.sources.concurrency import NotQuick, in_thread
 from tideward.sources.credentials import Credentials, RepositorySecret
-from tideward.sources.files import Files, Found, TooLargeError, confine, content_of
-from tideward.sources.git.objects import DamagedMirrorError
+from tideward.sources.files import DamagedCacheError, Files, Found, TooLargeError, confine, content_of
 from tideward.sources.limits import show_size
 from tideward.sources.origins import Origins, access_for, check_sources
 from tideward.sources.patterns import matching_files
@@ -47,7 +47,7 @@ from tideward.sources.service import Files as FileTexts
 from tideward.sources.spec import Source, parse
 from tideward.sources.tools.detection import plan_source
 from tideward.sources.tools.plan import Job, Origin, Plan
-from tideward.sources.workdir import WorkDir
+from tideward.sources.workdir import IDLE_SECONDS, WorkDir, says_no_space
 from tideward.store import Store
 from tideward.times import parse_timestamp, timestamp
 
@@ -55,6 +55,7 @@ T = TypeVar("T")
 
 _TIDY_SECONDS = 3600
 _LOOK_UPS = 4
+_REPAIRS = 4
 _STORE_TOO_SMALL = "the store cannot hold this Application's manifests; raise TIDEWARD_STORE_MAX_BYTES"
 
 
@@ -154,16 +155,20 @@ class Renderer(SourceService):
         )
 
     async def _guarded(self, call: Callable[[], Awaitable[T]]) -> T:
-        """Every failure leaves as a SourceError, and a damaged mirror is replaced once."""
+        """Every failure leaves as a SourceError. A damaged cache or a full volume is mended first."""
         try:
             if time.monotonic() - self._tidied > _TIDY_SECONDS:
                 self._tidied = time.monotonic()
                 await in_thread(self._work_dir.remove_unused)
-            try:
-                return await call()
-            except DamagedMirrorError as error:
-                self._origins.git.discard(error.objects)
-                return await call()
+            for _repair in range(_REPAIRS):
+                try:
+                    return await call()
+                except DamagedCacheError:
+                    continue
+                except (TidewardError, OSError) as error:
+                    if not (says_no_space(str(error)) and await self._make_room()):
+                        raise
+            return await call()
         except SourceError:
             raise
         except TidewardError as error:
@@ -172,6 +177,13 @@ class Renderer(SourceService):
             raise SourceError(f"the renderer cannot use its folder: {error}") from None
         except RecursionError:
             raise SourceError("the source's files refer to each other too deeply") from None
+
+    async def _make_room(self) -> bool:
+        if not self._work_dir.is_short_of_space():  # It was another machine's disk, or a template's words.
+            return False
+        metrics.CACHE_REPAIRS.labels("volume").inc()
+        removed = await in_thread(lambda: self._work_dir.remove_unused(IDLE_SECONDS))
+        return await self._store.give_way(self._work_dir.root.parent) or removed
 
     async def _render(self, request: RenderRequest, *, quick: bool) -> Rendered:
         scope = replace(self._scope(request), quick=quick, hard=request.hard)
@@ -186,13 +198,13 @@ class Renderer(SourceService):
             if not (source.path or source.chart):
                 return None
             job = Job(request, scope, source, origins[number], references, self._origins.git)
-            plan, keys = await in_thread(lambda: self._plan(job, request.sources[number]))
+            plan, keys = await job.in_thread(lambda: self._plan(job, request.sources[number]))
             return plan.source_type, await self._cache.render(job, plan, keys)
 
         for _attempt in range(2):
             parts = await _each(len(sources), render_one)
             results = [part[1] for part in parts if part]
-            if digest := await self._cache.join([result.digest for result in results]):
+            if digest := await self._cache.join([r.digest for r in results], scope.limits.output_bytes):
                 return Rendered(
                     digest=digest,
                     content_key=fingerprint([result.content_key for result in results]),
@@ -260,7 +272,7 @@ async def _each(count: int, work: Callable[[int], Awaitable[T]]) -> list[T]:
         return [await work(0)]
     results = []
     for number, outcome in enumerate(await asyncio.gather(*map(work, range(count)), return_exceptions=True)):
-        if isinstance(outcome, TidewardError) and not isinstance(outcome, DamagedMirrorError):
+        if isinstance(outcome, TidewardError) and not isinstance(outcome, DamagedCacheError):
             raise SourceError(f"source {number + 1} of {count}: {outcome}")
         if isinstance(outcome, BaseException):
             raise outcome

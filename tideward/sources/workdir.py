@@ -1,6 +1,7 @@
 """The renderer's own disk: mirrors, unpacked archives and private scratch folders. All of it may be wiped."""
 
 import contextlib
+import errno
 import fcntl
 import itertools
 import os
@@ -14,6 +15,11 @@ from typing import IO
 from tideward.sources.concurrency import in_thread
 
 UNUSED_SECONDS = 3 * 24 * 3600
+# On a full volume, what no poll has used for this long gives way.
+IDLE_SECONDS = 600
+_LITTLE_BYTES = 2 * 1024**3
+_LITTLE_INODES = 500_000
+_NO_SPACE = [os.strerror(number).lower() for number in (errno.ENOSPC, errno.EDQUOT)]
 _KEPT = ("git", "archives")
 
 
@@ -47,12 +53,22 @@ class WorkDir:
             except OSError:
                 await in_thread(lambda: shutil.rmtree(path, ignore_errors=True))
 
-    def remove_unused(self) -> None:
-        """Blocks. Users of a mirror or an archive touch its folder."""
-        for path in itertools.chain.from_iterable(self.folder(name).iterdir() for name in _KEPT):
+    def remove_unused(self, seconds: float = UNUSED_SECONDS) -> bool:
+        """Blocks. Users of a mirror or an archive touch its folder. Returns whether any went."""
+        removed = False
+        for path in itertools.chain.from_iterable(self.root.glob(f"{name}/*") for name in _KEPT):
             with contextlib.suppress(OSError):
-                if path.stat().st_mtime < time.time() - UNUSED_SECONDS:
-                    shutil.rmtree(path.rename(self.folder("scratch") / secrets.token_hex(6)))
+                if path.stat().st_mtime < time.time() - seconds:
+                    # Under another name first, so that nobody opens half of it.
+                    shutil.rmtree(path.rename(path.with_name(f"unused-{secrets.token_hex(6)}")))
+                    removed = True
+        return removed
+
+    def is_short_of_space(self) -> bool:
+        """Whether one fetch or checkout could fill the volume."""
+        volume = os.statvfs(next(path for path in (self._parent, *self._parent.parents) if path.exists()))
+        few_inodes = bool(volume.f_files) and volume.f_favail < _LITTLE_INODES
+        return volume.f_bavail * volume.f_frsize < _LITTLE_BYTES or few_inodes
 
     def close(self) -> None:
         if self._claim:
@@ -72,6 +88,11 @@ class WorkDir:
         root = self._parent.resolve() / f"renderer-{number}"
         shutil.rmtree(root / "scratch", ignore_errors=True)  # A killed process leaves keys there.
         return root, lock
+
+
+def says_no_space(message: str) -> bool:
+    """Python, Git and Go all quote the system's words."""
+    return any(words in message.lower() for words in _NO_SPACE)
 
 
 def touch(path: Path) -> bool:

@@ -1,11 +1,17 @@
-"""Entries as files in one folder, which several processes may share. A file's mtime is its last use."""
+"""Entries as files in one folder, which several processes may share. A file's mtime is its last use.
+
+The volume may be smaller than the bound, and others need it too: mirrors, checkouts, Temporal's database. So
+the entries never take more than they leave free.
+"""
 
 import asyncio
 import contextlib
+import errno
 import os
 import re
 import secrets
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 
@@ -17,12 +23,19 @@ _BLOCK_BYTES = 4096
 _ENTRY = re.compile(r"[0-9a-f]{40}\.entry(\.[0-9a-f]+)?")
 
 
+class _Entry(NamedTuple):
+    used_at: int
+    size: int
+    path: str
+
+
 class DiskBackend:
     def __init__(self, folder: Path, max_bytes: int) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = folder
         self._max_bytes = max_bytes
         self._room = 0  # What may be written before the folder is measured again.
+        self._used = 0  # As last measured, plus what has been written since.
         self._trimming = asyncio.Lock()
 
     async def read(self, key: str) -> bytes | None:
@@ -37,24 +50,35 @@ class DiskBackend:
 
     async def write(self, key: str, data: bytes, ttl: float | None) -> bool:
         if len(data) > self._max_bytes // 2:
-            await self.remove(key)
             return False
-        try:
-            if len(data) <= _INLINE_BYTES:
-                self._write(key, data)
-            else:
-                await asyncio.to_thread(self._write, key, data)
-        except OSError as error:
-            log.warning("cannot write to the store", folder=str(self._folder), error=error.strerror)
-            return False
+        while True:
+            try:
+                if len(data) <= _INLINE_BYTES:
+                    self._write(key, data)
+                else:
+                    await asyncio.to_thread(self._write, key, data)
+                break
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not await self._halve(len(data)):
+                    log.warning("cannot write to the store", folder=str(self._folder), error=error.strerror)
+                    return False
         self._room -= max(len(data), _BLOCK_BYTES)
-        if self._room < 0 and not self._trimming.locked():
+        self._used += max(len(data), _BLOCK_BYTES)
+        if (self._room < 0 or self._used > self._free()) and not self._trimming.locked():
             async with self._trimming:
-                while self._room < 0:
+                while True:
                     self._room = 0
-                    room = await asyncio.to_thread(self._trim)
+                    room = await asyncio.to_thread(self._trim, spared=self._path(key))
                     self._room += room
+                    if self._room >= 0:
+                        break
         return True
+
+    async def give_way(self, path: Path) -> bool:
+        try:
+            return path.stat().st_dev == self._folder.stat().st_dev and await self._halve()
+        except OSError:
+            return False
 
     async def touch(self, key: str) -> bool:
         try:
@@ -63,9 +87,15 @@ class DiskBackend:
             return False
         return True
 
-    async def remove(self, key: str) -> None:
-        with contextlib.suppress(OSError):
-            self._path(key).unlink()
+    async def remove(self, key: str) -> bool:
+        try:
+            self._path(key).unlink(missing_ok=True)
+        except OSError:
+            try:
+                os.truncate(self._path(key), 0)  # That needs no right to the folder, and spoils it as well.
+            except OSError:
+                return False
+        return True
 
     async def close(self) -> None:
         """Nothing is held open."""
@@ -86,21 +116,55 @@ class DiskBackend:
             draft.unlink(missing_ok=True)
             raise
 
-    def _trim(self) -> int:
-        """Drop the least recently used entries, leaving a fifth free, and return that much room."""
+    def _free(self) -> int:
+        try:
+            volume = os.statvfs(self._folder)
+        except OSError:
+            return self._max_bytes
+        if not volume.f_blocks:  # A file system that does not say.
+            return self._max_bytes
+        free = volume.f_bavail * volume.f_frsize
+        return min(free, volume.f_favail * _BLOCK_BYTES) if volume.f_files else free
+
+    def _trim(self, *, spared: Path) -> int:
+        """Drop the least recently used entries, leaving a fifth of the bound free, and return that room."""
+        entries = self._entries()
+        used = sum(entry.size for entry in entries)
+        bound = min(self._max_bytes, (used + self._free()) // 2)
+        others = [entry for entry in entries if entry.path != str(spared)]
+        self._used = used - _drop(others, used - (bound - bound // 5))
+        return bound // 5
+
+    async def _halve(self, needed: int = 0) -> bool:
+        """Drop the older half. False, with nothing dropped, if even all would not free what is needed."""
+
+        def halve() -> bool:
+            entries = self._entries()
+            used = sum(entry.size for entry in entries)
+            return needed <= used + self._free() and _drop(entries, used // 2) > 0
+
+        async with self._trimming:
+            self._room = 0
+            return await asyncio.to_thread(halve)
+
+    def _entries(self) -> list[_Entry]:
+        """The least recently used first."""
         entries = []
         with contextlib.suppress(OSError), os.scandir(self._folder) as files:
             for file in files:
                 with contextlib.suppress(OSError):
                     if _ENTRY.fullmatch(file.name):
                         stat = file.stat()
-                        entries.append((stat.st_mtime_ns, max(stat.st_size, _BLOCK_BYTES), file.path))
-        room = self._max_bytes // 5
-        used = sum(size for _, size, _ in entries)
-        for _, size, path in sorted(entries):
-            if used <= self._max_bytes - room:
-                break
-            with contextlib.suppress(OSError):
-                Path(path).unlink()
-            used -= size
-        return room
+                        entries.append(_Entry(stat.st_mtime_ns, max(stat.st_size, _BLOCK_BYTES), file.path))
+        return sorted(entries)
+
+
+def _drop(entries: list[_Entry], wanted: int) -> int:
+    freed = 0
+    for entry in entries:
+        if freed >= wanted:
+            break
+        with contextlib.suppress(OSError):
+            Path(entry.path).unlink(missing_ok=True)
+            freed += entry.size
+    return freed

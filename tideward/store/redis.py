@@ -1,18 +1,24 @@
 """Entries in Redis or Valkey. An outage is a miss.
 
-The size bound is kept here rather than by `maxmemory`, since the server may be shared with others.
+The size bound is kept here rather than by `maxmemory`, since the server may be shared with others. Where
+`maxmemory` is reached first, our own oldest entries give way.
+
+Until a script has written, a full server refuses the commands that need memory, and a server that takes no
+writes refuses them all. So the first command of each script decides when it runs: a write fails on a full
+server, while reads and removals go on; and where an entry cannot be removed, it cannot be read either.
 """
 
 import math
 import time
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 import structlog
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
 log = structlog.get_logger(__name__)
 
@@ -23,16 +29,28 @@ _RETRY_SECONDS = 1.0
 # KEYS: the entry, last use by entry, size by entry. ARGV: now, then for a write: data, ttl in ms, bound.
 _FORGET = """
 local function forget(key)
+  redis.call('DEL', key)
   redis.call('HINCRBY', KEYS[3], 'total', 0 - (tonumber(redis.call('HGET', KEYS[3], key)) or 0))
   redis.call('HDEL', KEYS[3], key)
   redis.call('ZREM', KEYS[2], key)
-  redis.call('DEL', key)
 end
-forget(KEYS[1])
 """
+_REMOVE = _FORGET + "forget(KEYS[1]) return 1"
+# Drops the oldest fifth, unless even all would not free the ARGV[2] bytes that are needed.
+_SHRINK = (
+    _FORGET
+    + """
+if (tonumber(redis.call('HGET', KEYS[3], 'total')) or 0) < tonumber(ARGV[2]) then return 0 end
+local oldest = redis.call('ZRANGE', KEYS[2], 0, math.min(1000, math.floor(redis.call('ZCARD', KEYS[2]) / 5)))
+for _, key in ipairs(oldest) do forget(key) end
+return #oldest
+"""
+)
 _WRITE = (
     _FORGET
     + """
+redis.call('HINCRBY', KEYS[3], 'total', 0)
+forget(KEYS[1])
 if ARGV[3] == '0' then redis.call('SET', KEYS[1], ARGV[2])
 else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
 local size = #ARGV[2] + 256
@@ -46,7 +64,10 @@ end
 return 1
 """
 )
-_USE = "redis.call('ZADD', KEYS[2], 'XX', ARGV[1], KEYS[1]) return redis.call('{}', KEYS[1])"
+_USE = """
+if redis.call('ZREM', KEYS[2], KEYS[1]) == 1 then redis.call('ZADD', KEYS[2], ARGV[1], KEYS[1]) end
+return redis.call('{}', KEYS[1])
+"""
 
 
 class RedisBackend:
@@ -59,7 +80,8 @@ class RedisBackend:
         self._read = self._redis.register_script(_USE.format("GET"))
         self._touch = self._redis.register_script(_USE.format("EXISTS"))
         self._write = self._redis.register_script(_WRITE)
-        self._remove = self._redis.register_script(_FORGET)
+        self._remove = self._redis.register_script(_REMOVE)
+        self._shrink = self._redis.register_script(_SHRINK)
         self._down_until = 0.0
 
     async def read(self, key: str) -> bytes | None:
@@ -68,16 +90,24 @@ class RedisBackend:
 
     async def write(self, key: str, data: bytes, ttl: float | None) -> bool:
         if len(data) > self._max_bytes // 2:
-            await self.remove(key)
             return False
         milliseconds = 0 if ttl is None else max(1, math.ceil(ttl * 1000))
-        return bool(await self._call(self._write, key, data, milliseconds, self._max_bytes))
+        while True:
+            try:
+                return bool(await self._call(self._write, key, data, milliseconds, self._max_bytes))
+            except OutOfMemoryError:
+                if not await self._call(self._shrink, key, len(data)):
+                    log.warning("cannot write to the store: Redis is at its maxmemory")
+                    return False
+
+    async def give_way(self, path: Path) -> bool:
+        return False
 
     async def touch(self, key: str) -> bool:
         return bool(await self._call(self._touch, key))
 
-    async def remove(self, key: str) -> None:
-        await self._call(self._remove, key)
+    async def remove(self, key: str) -> bool:
+        return bool(await self._call(self._remove, key))
 
     async def close(self) -> None:
         await self._redis.aclose()
@@ -88,6 +118,8 @@ class RedisBackend:
         try:
             reply = await script(keys=[_PREFIX + key, *_BOOKS], args=[time.time(), *arguments])
         except (RedisError, OSError) as error:
+            if isinstance(error, OutOfMemoryError) and script is self._write:
+                raise
             if not self._down_until:
                 log.warning("Redis is unavailable; the store misses until it returns", error=str(error))
             self._down_until = time.monotonic() + _RETRY_SECONDS

@@ -29,6 +29,8 @@ _NONCE_BYTES = 12
 # Below this, the hand-over to a thread costs more than the work.
 _INLINE_BYTES = 64 * 1024
 _UNSAVED_BYTES = 64 * 1024**2
+_MAX_OUTDATED = 100_000
+_RETRY_SECONDS = 0.5
 
 T = TypeVar("T")
 
@@ -43,7 +45,8 @@ class Backend(Protocol):
     async def read(self, key: str) -> bytes | None: ...
     async def write(self, key: str, data: bytes, ttl: float | None) -> bool: ...
     async def touch(self, key: str) -> bool: ...
-    async def remove(self, key: str) -> None: ...
+    async def remove(self, key: str) -> bool: ...
+    async def give_way(self, path: Path) -> bool: ...
     async def close(self) -> None: ...
 
 
@@ -62,10 +65,13 @@ class Store:
         self._naming_key = hmac.digest(key, b"tideward store: names", "sha256")
         # Content that the backend refused, so that one process keeps deploying while Redis is down.
         self._unsaved: Lru[str, bytes] = Lru(_UNSAVED_BYTES, weigh=len)
+        # Entries that could be neither replaced nor removed. They must not return with the backend.
+        self._outdated: set[str] = set()
+        self._removing: asyncio.Task[None] | None = None
 
     async def get(self, name: str) -> bytes | None:
         key = self._key(name)
-        sealed = await self._backend.read(key)
+        sealed = None if key in self._outdated else await self._backend.read(key)
         if sealed is None:
             return None
         data = await _sized(len(sealed), lambda: self._open(key, sealed))
@@ -74,21 +80,32 @@ class Store:
         return data
 
     async def put(self, name: str, data: bytes, *, ttl: float | None = None) -> bool:
-        """Returns whether the entry was saved. It may be dropped at any time all the same."""
-        key = self._key(name)
-        sealed = await _sized(len(data), lambda: self._seal(key, data, ttl))
-        return await self._backend.write(key, sealed, ttl)
+        """Returns whether the entry was saved; if not, the earlier one is gone. Any may be dropped later."""
+        if await self._write(name, data, ttl):
+            self._outdated.discard(self._key(name))
+            return True
+        await self.delete(name)
+        return False
 
     async def has(self, name: str) -> bool:
         """Cheap, and counts as a use. A damaged entry passes until `get` has found it out."""
-        return await self._backend.touch(self._key(name))
+        key = self._key(name)
+        return key not in self._outdated and await self._backend.touch(key)
 
     async def delete(self, name: str) -> None:
-        await self._backend.remove(self._key(name))
+        key = self._key(name)
+        if not await self._backend.remove(key) and len(self._outdated) < _MAX_OUTDATED:
+            self._outdated.add(key)
+            if self._removing is None or self._removing.done():
+                self._removing = asyncio.create_task(self._remove_outdated())
+
+    async def give_way(self, path: Path) -> bool:
+        """Free space for others on the volume of `path`. Returns whether any was freed."""
+        return await self._backend.give_way(path)
 
     async def put_content(self, data: bytes) -> str:
         digest = await _sized(len(data), lambda: digest_of(data))
-        if not await self.put(f"content/{digest}", data):
+        if not await self._write(f"content/{digest}", data):
             self._unsaved.put(digest, data)
         return digest
 
@@ -97,7 +114,7 @@ class Store:
         if data is None:
             return self._unsaved.get(digest)
         if await _sized(len(data), lambda: digest_of(data)) != digest:
-            await self.delete(f"content/{digest}")
+            await self._backend.remove(self._key(f"content/{digest}"))
             return None
         return data
 
@@ -106,12 +123,27 @@ class Store:
         if await self.has(f"content/{digest}"):
             return True
         data = self._unsaved.get(digest)
-        if data is not None and await self.put(f"content/{digest}", data):
+        if data is not None and await self._write(f"content/{digest}", data):
             self._unsaved.discard(digest)
         return data is not None
 
     async def close(self) -> None:
+        if self._removing:
+            self._removing.cancel()
+            await asyncio.wait([self._removing])
         await self._backend.close()
+
+    async def _write(self, name: str, data: bytes, ttl: float | None = None) -> bool:
+        key = self._key(name)
+        sealed = await _sized(len(data), lambda: self._seal(key, data, ttl))
+        return await self._backend.write(key, sealed, ttl)
+
+    async def _remove_outdated(self) -> None:
+        while self._outdated:
+            await asyncio.sleep(_RETRY_SECONDS)
+            for key in list(self._outdated):
+                if key in self._outdated and await self._backend.remove(key):
+                    self._outdated.discard(key)
 
     def _key(self, name: str) -> str:
         return hmac.digest(self._naming_key, name.encode(), "sha256").hex()[:40]

@@ -10,11 +10,12 @@ from tideward.lru import Lru
 from tideward.sources import metrics
 from tideward.sources.commands import TimeLimitError
 from tideward.sources.concurrency import Flights, in_thread
-from tideward.sources.git.objects import Commit, GitObjects
+from tideward.sources.files import DamagedCacheError
+from tideward.sources.git.objects import FETCHING, Commit, GitObjects
 from tideward.sources.git.refs import Target, is_commit
 from tideward.sources.scope import Scope
 from tideward.sources.service import SourceError
-from tideward.sources.workdir import touch
+from tideward.sources.workdir import says_no_space, touch
 
 # Runs Git in the mirror, with the remote's credentials: a label for errors, then Git's arguments.
 RemoteCommand = Callable[[str, list[str]], Awaitable[bytes]]
@@ -22,6 +23,7 @@ RemoteCommand = Callable[[str, list[str]], Awaitable[bytes]]
 _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
 # What is fetched stays one pack, which appears at once: no reader sees a commit before its files.
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[fetch]\nunpackLimit = 1\n"
+_HEAD = "ref: refs/heads/main\n"
 _MAX_PACKS = 100
 _FAILURE_SECONDS = 5
 
@@ -37,28 +39,39 @@ class Mirror:
         self._failures: Lru[str, tuple[float, float, str]] = Lru(256)
         self._opening: Flights[Commit] = Flights()
         self._fetching: Flights[None] = Flights()
+        self._checking: Flights[bool] = Flights()
 
     async def commit(self, target: Target, scope: Scope, remote: RemoteCommand) -> Commit:
         """The commit, fetched if it is not here yet."""
-        if not touch(self.folder) or not (self.folder / "HEAD").exists():
+        try:
+            return await self._commit(target, scope, remote)
+        except DamagedCacheError:
+            return await self._commit(target, scope, remote)
+
+    async def _commit(self, target: Target, scope: Scope, remote: RemoteCommand) -> Commit:
+        while not self._is_usable():
             scope.allow_slow()
-            await self._fetching.run("", self._create)
+            with contextlib.suppress(SourceError):  # Of a fetch that was still running.
+                await self._fetching.run("", self._create)
+        if self.objects.lacks_lfs_objects:
+            self.objects.lacks_lfs_objects, self._commits = False, Lru(256)
         key = target.commit + target.tag_object
         if commit := self._commits.get(key):
             return commit
         failure = self._failures.get(key)
         if failure and 0 < scope.refs_after <= failure[0] and time.time() - failure[1] < _FAILURE_SECONDS:
             raise SourceError(failure[2])
-        return await self._opening.run((key, scope.quick), lambda: self._open(key, target, scope, remote))
-
-    def discard(self) -> None:
-        """Start again from nothing at the next use."""
-        (self.folder / "HEAD").unlink(missing_ok=True)
+        flight = key, scope.quick, self.objects
+        return await self._opening.run(flight, lambda: self._open(key, target, scope, remote))
 
     async def close(self) -> None:
         await self._opening.close()
         await self._fetching.close()
+        await self._checking.close()
         await in_thread(self.objects.rest)
+
+    def _is_usable(self) -> bool:
+        return not self.objects.retired and touch(self.folder) and (self.folder / "HEAD").exists()
 
     async def _create(self) -> None:
         def create() -> None:
@@ -67,13 +80,20 @@ class Mirror:
             for name in ("objects", "refs"):
                 (self.folder / name).mkdir(parents=True)
             (self.folder / "config").write_text(_CONFIG)
-            (self.folder / "HEAD").write_text("ref: refs/heads/main\n")
+            (self.folder / "HEAD").write_text(_HEAD)
 
-        self._commits = Lru(256)
+        if self.objects.retired:
+            metrics.CACHE_REPAIRS.labels("mirror").inc()
+        self.objects.retired = True
         await in_thread(create)
+        self.objects, self._commits, self._failures = (
+            GitObjects(self.folder, lfs=self._lfs),
+            Lru(256),
+            Lru(256),
+        )
 
     async def _open(self, key: str, target: Target, scope: Scope, remote: RemoteCommand) -> Commit:
-        begun = time.time()
+        begun, objects = time.time(), self.objects
         commit = await in_thread(lambda: self._local(target))
         try:
             if commit is None:
@@ -86,11 +106,29 @@ class Mirror:
                     ["-c", f"remote.origin.url={self._url}", "lfs", "fetch", "origin", commit.id],
                 )
         except SourceError as error:
+            # Git blames the remote also for what is wrong here.
+            if not isinstance(error, TimeLimitError) and not await self._is_sound(objects, scope):
+                objects.retired = True
+                raise DamagedCacheError(f"the local copy of {self._url} is damaged: {error}") from None
             metrics.FETCH_FAILURES.labels(self._url, target.ref or "commit").inc()
-            self._failures.put(key, (begun, time.time(), str(error)))
+            if not says_no_space(str(error)):
+                self._failures.put(key, (begun, time.time(), str(error)))
             raise
-        self._commits.put(key, commit)
+        if commit.root.objects is self.objects:
+            self._commits.put(key, commit)
         return commit
+
+    async def _is_sound(self, objects: GitObjects, scope: Scope) -> bool:
+        def check() -> bool:
+            try:
+                head, config = ((self.folder / name).read_bytes() for name in ("HEAD", "config"))
+            except OSError:
+                return False
+            # Git LFS adds to the configuration.
+            as_made = head == _HEAD.encode() and b"unpackLimit = 1" in config
+            return as_made and objects.is_sound(scope.limits.command_seconds)
+
+        return await self._checking.run(objects, lambda: in_thread(check)) and not objects.retired
 
     def _local(self, target: Target) -> Commit | None:
         if target.tag_object and self.objects.commit(target.tag_object) is None:
@@ -138,14 +176,21 @@ class Mirror:
         return None
 
     async def _run_fetch(self, arguments: list[str], remote: RemoteCommand) -> None:
-        marker = self.folder / "fetching"
+        marker = self.folder / FETCHING
         if marker.exists():
             await in_thread(self._remove_leftovers)
         if "--prune" in arguments and (self.folder / "shallow").exists():
             arguments = ["--unshallow", *arguments]
-        marker.touch()
-        with metrics.git_request(self._url, "fetch"):
-            await remote("git fetch", ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *arguments])
+        with contextlib.suppress(FileNotFoundError):  # The fetch will fail too, and the mirror be examined.
+            marker.touch()
+        try:
+            with metrics.git_request(self._url, "fetch"):
+                await remote(
+                    "git fetch", ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *arguments]
+                )
+        except SourceError:
+            await in_thread(self._remove_leftovers)  # Half a pack may be what fills the volume.
+            raise
         marker.unlink(missing_ok=True)
         if sum(1 for _ in self.folder.glob("objects/pack/*.pack")) > _MAX_PACKS:
             # Commits that a force-push orphaned are kept: a rollback may want them.

@@ -1,16 +1,20 @@
 """Reading a mirror's objects through GitPython's long-lived `git cat-file`. Everything here blocks."""
 
+import contextlib
+import hashlib
 import os
 import re
 import threading
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from git.cmd import Git
+from git.exc import GitCommandError
 
-from tideward.sources.files import Entry, Kind
+from tideward.sources.files import DamagedCacheError, Entry, Kind
 from tideward.sources.git.transport import ISOLATED
 from tideward.sources.service import SourceError
 from tideward.times import timestamp
@@ -20,6 +24,9 @@ _KINDS = {0o04: Kind.FOLDER, 0o12: Kind.LINK, 0o16: Kind.SUBMODULE}
 _AUTHOR = re.compile(r"^author (.*) ([0-9]{1,11}) [-+][0-9]+$", re.MULTILINE)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize ([0-9]+)\n")
 _MAX_TREE_BYTES = 50_000_000
+_CHECKSUM_BYTES = 20
+FETCHING = "fetching"
+"""A file that marks a fetch which has not ended well yet."""
 
 
 class Commit(NamedTuple):
@@ -40,12 +47,17 @@ class _IsolatedGit(Git):
 
 
 class GitObjects:
+    """One life of a mirror. Once `retired`, it reads no more, and the mirror is made anew at its next use."""
+
     def __init__(self, folder: Path, *, lfs: bool = False) -> None:
         self._folder = folder
         self._lfs = lfs
         self._git = _IsolatedGit(folder)
         self._lock = threading.Lock()
         self._last_used = 0.0
+        self._sound_as: object = None
+        self.retired = False
+        self.lacks_lfs_objects = False
 
     def commit(self, name: str) -> Commit | None:
         """By full or short id."""
@@ -72,13 +84,27 @@ class GitObjects:
     def content(self, file_id: str, limit: int) -> bytes | None:
         data = self._require(file_id, limit)
         if data and self._lfs and (pointer := _LFS_POINTER.fullmatch(data)):
-            name = pointer[1].decode()
-            try:
-                with (self._folder / "lfs/objects" / name[:2] / name[2:4] / name).open("rb") as file:
-                    return file.read() if os.fstat(file.fileno()).st_size <= limit else None
-            except OSError:
-                raise SourceError(f"the LFS object {name} was not fetched") from None
+            return self._lfs_object(pointer[1].decode()) if int(pointer[2]) <= limit else None
         return data
+
+    def is_sound(self, seconds: float) -> bool:
+        """Whether the packs are as they were written, and hold all that the refs lead to."""
+        try:
+            files = {path: path.stat() for path in self._folder.rglob("*") if path.name != FETCHING}
+            state = {path: (s.st_size, s.st_ctime_ns) for path, s in files.items() if S_ISREG(s.st_mode)}
+            if state != self._sound_as:  # A remote that stays down is no reason to read it all again.
+                packs = (path for path in state if path.match("objects/pack/pack-*"))
+                if not all(_ends_in_its_checksum(p) for p in packs if p.suffix in (".pack", ".idx")):
+                    return False
+                self._git.fsck("--connectivity-only", "--no-dangling", kill_after_timeout=seconds)
+        except GitCommandError as error:
+            return "Timeout" in str(error.stderr)
+        except FileNotFoundError:  # A fetch has just renamed it.
+            return (self._folder / "HEAD").exists()
+        except OSError:
+            return False
+        self._sound_as = state
+        return True
 
     def rest(self, idle_seconds: float = 0) -> bool:
         """Stop the process if it has been idle that long; the next read starts another."""
@@ -91,22 +117,30 @@ class GitObjects:
     def _require(self, object_id: str, limit: int) -> bytes | None:
         found = self._read(object_id, limit)
         if found is None:
-            raise DamagedMirrorError(self)
+            self.retired = True
+            raise DamagedCacheError("the local copy of the repository lacks an object")
         return found[1]
+
+    def _lfs_object(self, name: str) -> bytes:
+        path = self._folder / "lfs/objects" / name[:2] / name[2:4] / name
+        with contextlib.suppress(OSError):
+            if hashlib.sha256(data := path.read_bytes()).hexdigest() == name:
+                return data
+            path.unlink()
+        self.lacks_lfs_objects = True
+        raise DamagedCacheError(f"the LFS object {name} was not fetched")
 
     def _read(self, name: str, limit: int) -> tuple[str, bytes | None] | None:
         with self._lock:
             self._last_used = time.monotonic()
-            for _attempt in range(
-                2
-            ):  # A process that was killed, or that saw an older mirror, is replaced once.
+            for _attempt in range(0 if self.retired else 2):  # A process that was killed is replaced once.
                 try:
-                    object_id, _, size, stream = self._git.stream_object_data(name)
+                    object_id, kind, size, stream = self._git.stream_object_data(name)
                     if size > limit:
                         stream._nbr = size  # Or GitPython would read the rest as it drops the stream.
                         self._git.clear_cache()
                         return _text(object_id), None
-                    if len(data := stream.read()) == size:
+                    if _id_of(_text(kind), data := stream.read()) == _text(object_id):
                         return _text(object_id), data
                 except (ValueError, OSError) as error:
                     if "missing" in str(error) and name.endswith("}"):
@@ -115,10 +149,21 @@ class GitObjects:
             return None
 
 
-class DamagedMirrorError(SourceError):
-    def __init__(self, objects: GitObjects) -> None:
-        super().__init__("the local copy of the repository lacks an object")
-        self.objects = objects
+def _id_of(kind: str, data: bytes) -> str:
+    """`git cat-file` does not check that what it finds is what it was asked for."""
+    digest = hashlib.sha1(f"{kind} {len(data)}\0".encode(), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def _ends_in_its_checksum(path: Path) -> bool:
+    digest = hashlib.sha1(usedforsecurity=False)
+    with path.open("rb") as file:
+        left = os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
+        while left > 0 and (chunk := file.read(min(left, 1 << 20))):
+            digest.update(chunk)
+            left -= len(chunk)
+        return file.read() == digest.digest()
 
 
 def _text(object_id: str | bytes) -> str:

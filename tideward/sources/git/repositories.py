@@ -12,11 +12,11 @@ from tideward.objects import fingerprint
 from tideward.sources import commands, metrics
 from tideward.sources.concurrency import Flights, Lookups, in_thread
 from tideward.sources.credentials import Access
-from tideward.sources.files import Entry, Files, derive
+from tideward.sources.files import Entry, Files, UnlistedSubmoduleError, derive
 from tideward.sources.git import signatures, submodules, transport
 from tideward.sources.git.github import GitHubApps
 from tideward.sources.git.mirror import Mirror
-from tideward.sources.git.objects import Commit, GitObjects
+from tideward.sources.git.objects import Commit
 from tideward.sources.git.refs import Refs, Target, is_commit
 from tideward.sources.scope import Scope
 from tideward.sources.service import SourceError
@@ -41,7 +41,7 @@ class GitRepositories:
         self._mirrors: dict[tuple[str, str, int, bool], Mirror] = {}
         self._verdicts: Lru[str, str] = Lru(4096)
         self._verifying: Flights[str] = Flights()
-        self._awake: set[GitObjects] = set()
+        self._awake: set[Mirror] = set()
         self._resting: asyncio.Task[None] | None = None
 
     async def refs(self, access: Access, scope: Scope) -> Refs:
@@ -90,11 +90,6 @@ class GitRepositories:
             access, home, allow_file=scope.allow_file_repos, token=token
         ), token
 
-    def discard(self, objects: GitObjects) -> None:
-        for mirror in self._mirrors.values():
-            if mirror.objects is objects:
-                mirror.discard()
-
     async def close(self) -> None:
         if self._resting:
             self._resting.cancel()
@@ -109,7 +104,7 @@ class GitRepositories:
         return self._mirrors[key]
 
     async def _commit(self, mirror: Mirror, access: Access, scope: Scope, target: Target) -> Commit:
-        self._awake.add(mirror.objects)
+        self._awake.add(mirror)
         if self._resting is None or self._resting.done():
             self._resting = asyncio.create_task(self._rest_idle_readers())
         return await mirror.commit(target, scope, partial(self._run, access, scope, mirror.folder))
@@ -118,9 +113,9 @@ class GitRepositories:
         """Hundreds of repositories must not mean hundreds of waiting processes."""
         while self._awake:
             await asyncio.sleep(_IDLE_SECONDS)
-            for objects in list(self._awake):
-                if await in_thread(partial(objects.rest, _IDLE_SECONDS)):
-                    self._awake.discard(objects)
+            for mirror in list(self._awake):
+                if await in_thread(partial(mirror.objects.rest, _IDLE_SECONDS)):
+                    self._awake.discard(mirror)
 
     async def _run(
         self, access: Access, scope: Scope, mirror: Path | None, label: str, arguments: list[str]
@@ -158,6 +153,8 @@ class GitRepositories:
             parent, root = owners[prefix]
             url = (await in_thread(lambda: _submodule_urls(root))).get(path.removeprefix(prefix))
             if url is None:
+                raise UnlistedSubmoduleError(path)
+            if not url:
                 return None
             try:
                 child = scope.dependency_access(submodules.absolute_url(url, parent.url), parent)

@@ -12,12 +12,12 @@ _SETTING = re.compile(
 
 
 def submodule_urls(data: bytes, _path: str) -> dict[str, str]:
-    """URL by path. One with `update = none` is left out, as `git submodule update` leaves it."""
+    """URL by path. It is empty for one with `update = none`, which `git submodule update` leaves out."""
     urls = {}
     for section in _SECTION.split(data.decode("utf-8-sig", errors="replace")):
         settings = {key.lower(): quoted or plain.strip() for key, quoted, plain in _SETTING.findall(section)}
-        if settings.get("path") and settings.get("url") and settings.get("update") != "none":
-            urls[settings["path"].strip("/")] = settings["url"]
+        if settings.get("path") and settings.get("url"):
+            urls[settings["path"].strip("/")] = "" if settings.get("update") == "none" else settings["url"]
     return urls
 
 

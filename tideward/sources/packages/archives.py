@@ -14,7 +14,7 @@ from typing import IO, Any
 import orjson
 
 from tideward.objects import fingerprint
-from tideward.sources.files import Entry, Kind, confine
+from tideward.sources.files import DamagedCacheError, Entry, Kind, confine
 from tideward.sources.limits import MAX_FILES, show_size
 from tideward.sources.service import SourceError
 
@@ -23,27 +23,40 @@ _MAX_DEPTH = 100
 
 
 class Archive:
-    """Blocks."""
+    """Blocks. What is read is checked against its name, and after a mismatch the archive is `damaged`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        index = orjson.loads((folder / INDEX).read_bytes())
-        self._folders: dict[str, dict[str, list[str]]] = index["folders"]
-        self.root = Entry(Kind.FOLDER, index["root"], self)
-        self.details: dict[str, str] = index["details"]
+        self.damaged = False
+        try:
+            index = orjson.loads((folder / INDEX).read_bytes())
+            self._folders: dict[str, dict[str, list[str]]] = index["folders"]
+            self.root = Entry(Kind.FOLDER, index["root"], self)
+            self.details: dict[str, str] = index["details"]
+        except (OSError, ValueError, LookupError, TypeError):
+            raise self._damage() from None
 
     def listing(self, folder_id: str) -> dict[str, Entry]:
-        return {name: Entry(Kind(kind), id_, self) for name, (kind, id_) in self._folders[folder_id].items()}
+        listing = self._folders.get(folder_id)
+        if listing is None or fingerprint(listing) != folder_id:
+            raise self._damage()
+        return {name: Entry(Kind(kind), id_, self) for name, (kind, id_) in listing.items()}
 
     def content(self, file_id: str, limit: int) -> bytes | None:
         path = self.folder / file_id
         try:
-            return path.read_bytes() if path.stat().st_size <= limit else None
+            if path.stat().st_size > limit:
+                return None
+            data = path.read_bytes()
         except OSError:
-            (self.folder / INDEX).unlink(missing_ok=True)
-            raise SourceError(
-                "the unpacked archive was removed while in use; it will be downloaded again"
-            ) from None
+            raise self._damage() from None
+        if hashlib.sha256(data).hexdigest() != file_id:
+            raise self._damage()
+        return data
+
+    def _damage(self) -> DamagedCacheError:
+        self.damaged = True
+        return DamagedCacheError("the local copy of the chart or artifact is damaged")
 
 
 class _Capped:

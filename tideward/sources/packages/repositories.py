@@ -1,7 +1,6 @@
 """Resolving and downloading charts and OCI artifacts. Each is unpacked once for each identity."""
 
 import contextlib
-import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
@@ -11,9 +10,10 @@ from urllib.parse import urljoin
 
 from tideward.lru import Lru
 from tideward.objects import dig, fingerprint
-from tideward.sources import versions
+from tideward.sources import metrics, versions
 from tideward.sources.concurrency import Flights, Lookups, in_thread
 from tideward.sources.credentials import Access
+from tideward.sources.files import DamagedCacheError
 from tideward.sources.packages import archives, index
 from tideward.sources.packages.registry import CHART_LAYER, CONTENT_LAYERS, Registry, is_digest, sha256_of
 from tideward.sources.scope import Scope
@@ -151,8 +151,8 @@ class PackageRepositories:
         # <key>/current names the folder in use, so that a new download never disturbs a running render.
         home = self._work_dir.root / "archives" / key
         known = self._open.get(key)
-        if not again and touch(home):
-            with contextlib.suppress(OSError, ValueError):
+        if not again and touch(home) and not (known and known.damaged):
+            with contextlib.suppress(OSError, ValueError, DamagedCacheError):
                 if known is None or not (known.folder / archives.INDEX).exists():
                     known = await in_thread(lambda: archives.Archive(home / (home / "current").read_text()))
                     self._open.put(key, known)
@@ -160,6 +160,8 @@ class PackageRepositories:
         scope.allow_slow()
 
         async def fetch() -> archives.Archive:
+            if not again and home.exists():
+                metrics.CACHE_REPAIRS.labels("archive").inc()
             async with self._work_dir.scratch() as scratch:
                 got = await download(scratch / "download")
                 archive = await in_thread(lambda: self._install(scratch, key, what, limit, got))
@@ -171,13 +173,11 @@ class PackageRepositories:
     def _install(self, scratch: Path, key: str, what: str, limit: int, got: _Download) -> archives.Archive:
         file, unpacked = scratch / "download", scratch / "unpacked"
         folder = self._work_dir.folder("archives") / key / sha256_of(file)
-        if not (folder / archives.INDEX).exists():
-            archives.unpack(
-                file, unpacked, what=what, limit=limit, is_chart=got.is_chart, details=got.details
-            )
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.parent.mkdir(exist_ok=True)
-            unpacked.rename(folder)
+        archives.unpack(file, unpacked, what=what, limit=limit, is_chart=got.is_chart, details=got.details)
+        folder.mkdir(parents=True, exist_ok=True)
+        # File by file, over what may be damaged and may be in use. The index makes the rest count.
+        for path in sorted(unpacked.iterdir(), key=lambda path: path.name == archives.INDEX):
+            path.replace(folder / path.name)
         (scratch / "current").write_text(folder.name)
         (scratch / "current").replace(folder.parent / "current")
         return archives.Archive(folder)

@@ -1,13 +1,15 @@
 """Directory sources: plain YAML and JSON, read straight from Git's objects, and Jsonnet."""
 
+import posixpath
+import re
 from pathlib import Path
 
 from tideward.globs import glob_match
 from tideward.manifests import yaml
 from tideward.manifests.lists import objects_in
 from tideward.objects import Obj
-from tideward.sources.concurrency import NotQuick, in_thread
-from tideward.sources.files import Found, Kind, TooLargeError, content_of
+from tideward.sources.concurrency import NotQuick
+from tideward.sources.files import Found, Kind, TooLargeError, UnlistedSubmoduleError, content_of, join
 from tideward.sources.inputs import Inputs
 from tideward.sources.limits import DIRECTORY_SIZE, show_size
 from tideward.sources.service import SourceError
@@ -17,8 +19,11 @@ from tideward.sources.tools.output import encode
 from tideward.sources.tools.plan import REPOSITORY, Job, Plan
 
 _EXTENSIONS = (".yaml", ".yml", ".json", ".jsonnet")
+_YAML = (".yaml", ".yml")
+_HINT = "if it is no manifest, list it in directory.exclude"
 _SKIP = "+argocd:skip-file-rendering"
 _SIGNS = ("apiVersion:", "kind:", "metadata:")
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x1f]")
 _QUICK_BYTES = 300_000
 
 
@@ -39,7 +44,7 @@ def plan_directory(job: Job) -> Plan:
 
     async def run(scratch: Path) -> bytes:
         evaluated = await program.evaluate(scratch)
-        return await in_thread(lambda: _joined(selected, {**_read(job, plain), **evaluated}))
+        return await job.in_thread(lambda: _joined(selected, {**_read(job, plain), **evaluated}))
 
     return Plan(
         "Directory", [list(selected), program.recipe], {REPOSITORY: inputs}, run=run, values=program.values
@@ -51,20 +56,49 @@ def _select(job: Job, options: Directory) -> dict[str, Found]:
         # A pattern that does not parse matches nothing, which would empty the Application.
         if pattern and not glob_match(f"{{{pattern},}}", ""):
             raise SourceError(f"directory.{name}: {pattern!r} is not a valid pattern")
-    jsonnet = job.scope.settings.flag("jsonnet.enable", default=True)
     selected = {}
     for path, entry in job.files.walk(job.folder, recurse=options.recurse):
-        relative = path[len(job.folder.path) :].lstrip("/")
-        if (
-            (path.endswith(_EXTENSIONS) or options.disable_extension_filter)
-            and (jsonnet or not path.endswith(".jsonnet"))
-            and (not options.include or glob_match(options.include, relative))
-            and not (options.exclude and glob_match(options.exclude, relative))
-        ):
+        if _counts(job, options, path) or _is_misnamed(job, options, path):
             found = job.files.file(path) if entry.kind is Kind.LINK else Found(path, entry)
             if found and found.entry.is_file:
                 selected[path] = found
+    for path in sorted(job.files.unlisted) if options.recurse else ():
+        if path.startswith(join(job.folder.path, "")) and not _is_excluded(job, options, f"{path}/", path):
+            raise SourceError(f"{UnlistedSubmoduleError(path)} ({_HINT})")
     return selected
+
+
+def _counts(job: Job, options: Directory, path: str) -> bool:
+    return (
+        (path.endswith(_EXTENSIONS) or options.disable_extension_filter)
+        and (not path.endswith(".jsonnet") or job.scope.settings.flag("jsonnet.enable", default=True))
+        and (not options.include or glob_match(options.include, _relative(job, path)))
+        and not _is_excluded(job, options, path)
+    )
+
+
+def _is_misnamed(job: Job, options: Directory, path: str) -> bool:
+    """Whether only the spelling of its extension keeps a file out."""
+    proper = _properly_named(path)
+    return (
+        proper != path
+        and _counts(job, options, proper)
+        and not _counts(job, options, path)
+        and not _is_excluded(job, options, path)
+    )
+
+
+def _properly_named(path: str) -> str:
+    stem, extension = posixpath.splitext(path)
+    return stem + extension.lower().rstrip()
+
+
+def _is_excluded(job: Job, options: Directory, *paths: str) -> bool:
+    return bool(options.exclude) and any(glob_match(options.exclude, _relative(job, path)) for path in paths)
+
+
+def _relative(job: Job, path: str) -> str:
+    return path[len(job.folder.path) :].lstrip("/")
 
 
 def _joined(order: dict[str, Found], objects: dict[str, list[Obj]]) -> bytes:
@@ -86,17 +120,32 @@ def _read(job: Job, files: dict[str, Found]) -> dict[str, list[Obj]]:
                 f"{path} takes the manifests over the limit of {show_size(limit)} ({DIRECTORY_SIZE})"
             ) from None
         room -= len(contents[path])
-    return {path: read_file(path, data) for path, data in contents.items()}
+    objects = {path: read_file(path, data) for path, data in contents.items()}
+    for path in objects:
+        # To read it would deploy what may have been set aside, and to pass over it would prune.
+        if _is_misnamed(job, job.source.directory or Directory(), path):
+            proper = _properly_named(path)
+            if objects[path] or proper.endswith(".jsonnet"):
+                raise SourceError(f"{path!r} is not read under that name: rename it to {proper} ({_HINT})")
+    return objects
 
 
 def read_file(path: str, data: bytes) -> list[Obj]:
-    """A file's objects. YAML that is plainly something else, such as a stray values.yaml, has none."""
+    """A file's objects. YAML that is plainly something else, such as a stray values.yaml, has none.
+
+    What might be the remains of a manifest is an error, since its objects would be pruned.
+    """
+    is_yaml = _properly_named(path).endswith(_YAML)
     try:
         text = yaml.decode(data, source=path)
+    except yaml.PlaceholderError as error:
+        raise SourceError(f"{error} ({_HINT})") from None
     except yaml.YamlError:
-        rough = data.replace(b"\0", b"").decode("latin-1")
-        if _SKIP not in rough and (path.endswith(".json") or _looks_like_manifest(rough)):
+        text = data.replace(b"\0", b"").decode("latin-1")
+        if _SKIP not in text and (path.endswith(".json") or _looks_like_manifest(text)):
             raise
+        if _SKIP not in text and is_yaml and (not text or _CONTROL.search(text)):
+            raise SourceError(f"{path} holds binary data, not YAML ({_HINT})") from None
         return []
     if _SKIP in text:
         return []
@@ -107,11 +156,13 @@ def read_file(path: str, data: bytes) -> list[Obj]:
     except yaml.YamlError as error:
         if isinstance(error, yaml.YamlLimitError) or _looks_like_manifest(text):
             raise
-        # It may be what is left of a manifest, whose objects would be pruned. A template is plainly not.
-        if path.endswith((".yaml", ".yml")) and "{{" not in text:
-            raise SourceError(f"{error} (if it is no manifest, list it in directory.exclude)") from None
+        if is_yaml and "{{" not in text:  # A template is plainly no manifest.
+            raise SourceError(f"{error} ({_HINT})") from None
         return []
     if not _looks_like_manifest(text) and not any(_is_meant_as_object(d.value) for d in documents):
+        # Such is a ciphertext in Base64, or a link that a system without links has committed as a file.
+        if is_yaml and documents and not any(isinstance(d.value, dict | list) for d in documents):
+            raise SourceError(f"{path} holds only plain text, not a YAML mapping ({_HINT})")
         return []
     return [obj for document in documents for obj in objects_in(document, source=path)]
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tideward.manifests import yaml
+from tideward.manifests.lists import refuse_run_together
 from tideward.sources.tools.plan import REPOSITORY
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -19,12 +20,13 @@ def prepare_yaml(scratch: Path, names: Iterable[str]) -> None:
         if not (path := scratch / name).is_file():
             continue
         data = original = path.read_bytes()
+        yaml.refuse_placeholder(data, source=_shown(name))
         if data.startswith(_MARKS) or b"\0" in data[:4]:
             data = yaml.decode(data, source=_shown(name)).encode()
         if b"\n" not in data:
             data = data.replace(b"\r", b"\n")
         if data != original:
-            path.write_bytes(data)
+            path.write_bytes(data or b"\n")  # An emptied file would be taken for a damaged checkout.
         if b"&" in data and b"*" in data and _ANCHOR.search(data):
             try:
                 yaml.load_documents(data, source=_shown(name))
@@ -38,7 +40,8 @@ def check_yaml(scratch: Path, names: Iterable[str]) -> None:
     """Once a tool has failed: it counts lines from the start of a document, so find the line of the file."""
     for name in names:
         with contextlib.suppress(OSError):
-            yaml.load_documents((scratch / name).read_bytes(), source=_shown(name))
+            for document in yaml.iter_documents((scratch / name).read_bytes(), source=_shown(name)):
+                refuse_run_together(document, source=_shown(name))
 
 
 def _shown(name: str) -> str:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from tideward.manifests import yaml
 from tideward.sources import commands
-from tideward.sources.concurrency import in_thread
-from tideward.sources.files import Found, confine, join
+from tideward.sources.files import Found, UnlistedSubmoduleError, confine, join
 from tideward.sources.inputs import Inputs
 from tideward.sources.patterns import is_pattern, matching_files
 from tideward.sources.service import SourceError
@@ -30,6 +29,7 @@ from tideward.sources.workdir import write_private
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):")
 _PARSED = re.compile(r"(^|/)((Chart|values|requirements)\.yaml|(templates|crds)/.*\.(ya?ml|tpl|json))$")
+_RENDERED = re.compile(r"(^|/)(templates|crds|charts)(/|$)")
 _MISSING_DEPENDENCY = "but missing in charts/ directory"
 
 
@@ -44,6 +44,7 @@ def plan_helm(job: Job) -> Plan:
     files = _ValueFiles(job, options)
     files.inputs[REPOSITORY].add(job.folder)
     dependencies = Dependencies(job, files.inputs[REPOSITORY])
+    _require_whole(files.inputs[REPOSITORY])
     inline = _inline_values(options)
     parameters = {p.name: p for p in options.parameters}.values()
     arguments = [
@@ -62,7 +63,18 @@ def plan_helm(job: Job) -> Plan:
         unpinned=files.remote or dependencies.unpinned,
         identities=dependencies.identities,
         values=[options.values_object, _parsed(options.values), [job.expand(p.value) for p in parameters]],
+        # Building dependencies removes the archives of versions that are no longer wanted.
+        may_remove=lambda path: path.endswith(".tgz") and posixpath.dirname(path).endswith("/charts"),
     )
+
+
+def _require_whole(chart: Inputs) -> None:
+    """What leads nowhere is not checked out, and Helm would render the rest without a word."""
+    for path, within in chart.left_out.items():
+        if _PARSED.search(within) or _RENDERED.search(within):
+            chart.files.file(path)
+            if path in chart.files.unlisted:
+                raise UnlistedSubmoduleError(path)
 
 
 def _release_arguments(job: Job, options: Helm) -> list[str]:
@@ -209,7 +221,7 @@ class _Template:
 
     async def run(self, scratch: Path) -> bytes:
         helm, home = await locate(self.program), scratch / "home"
-        await in_thread(lambda: prepare_yaml(scratch, self.files.yaml_files()))
+        await self.job.in_thread(lambda: prepare_yaml(scratch, self.files.yaml_files()))
         arguments = list(self.arguments)
         if self.inline:
             arguments.append(f"--values={_csv(write_private(home / 'inline-values.yaml', self.inline))}")
@@ -230,4 +242,4 @@ class _Template:
                 raise
             await self.dependencies.build(home, call)
             output = await call("helm template", arguments, {})
-        return await in_thread(lambda: read_output(output, "Helm"))
+        return await self.job.in_thread(lambda: read_output(output, "Helm"))

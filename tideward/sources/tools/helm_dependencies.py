@@ -15,7 +15,7 @@ from tideward.manifests import yaml
 from tideward.objects import Obj, dig, fingerprint
 from tideward.sources import versions
 from tideward.sources.credentials import Access
-from tideward.sources.files import Found, confine, derive, join, listing_of
+from tideward.sources.files import DamagedCacheError, Found, confine, derive, join, listing_of
 from tideward.sources.git.transport import proxy_variables
 from tideward.sources.inputs import Inputs
 from tideward.sources.service import SourceError
@@ -50,6 +50,8 @@ class Dependencies:
         for repository in sorted(repositories, key=lambda repository: "://" in repository):
             try:
                 self._add(repository, inputs)
+            except DamagedCacheError:
+                raise
             except SourceError as error:
                 self._problem = error  # It matters only if the dependencies turn out to need building.
         if self._repositories and not all(_is_vendored(str(d.get("name")), names) for d in declared):

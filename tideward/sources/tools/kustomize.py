@@ -6,7 +6,6 @@ from pathlib import Path
 from tideward.manifests import yaml
 from tideward.objects import Obj
 from tideward.sources import commands
-from tideward.sources.concurrency import in_thread
 from tideward.sources.files import confine, derive
 from tideward.sources.git.transport import ISOLATED
 from tideward.sources.service import SourceError
@@ -49,6 +48,7 @@ def plan_kustomize(job: Job) -> Plan:
     recipe += [program_identity(helm_program(job.scope))] if build.runs_helm else []
     plan = Plan("Kustomize", recipe, found.inputs, run=build.run, identities=found.identities)
     plan.remote, plan.unpinned = found.remote, found.unpinned or plugins
+    plan.may_remove = lambda _path: plugins
     if found.unknown:
         plan.inputs[REPOSITORY], plan.unknown = job.everything(), True
         variables = {name: value for name, value in variables.items() if "_APP_REVISION" not in name}
@@ -159,7 +159,7 @@ class _Build:
         }
         if self.runs_helm:
             env["PATH"] = f"{(await locate(helm_program(self.job.scope))).parent}:{env['PATH']}"
-        await in_thread(lambda: self._prepare(scratch))
+        await self.job.in_thread(lambda: self._prepare(scratch))
         folder, limits = scratch / REPOSITORY / self.job.folder.path, self.job.scope.limits
         for edit in self.edits:
             label = f"kustomize edit {edit[0]} {edit[1]}"
@@ -169,9 +169,9 @@ class _Build:
                 "kustomize build", [program, "build", ".", *self.flags], cwd=folder, env=env, limits=limits
             )
         except commands.CommandError:
-            await in_thread(lambda: check_yaml(scratch, sorted(self.found.manifests)))
+            await self.job.in_thread(lambda: check_yaml(scratch, sorted(self.found.manifests)))
             raise
-        return await in_thread(lambda: read_output(output, "Kustomize"))
+        return await self.job.in_thread(lambda: read_output(output, "Kustomize"))
 
     def _prepare(self, scratch: Path) -> None:
         prepare_yaml(scratch, self.found.manifests)

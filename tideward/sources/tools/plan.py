@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tideward import programs
-from tideward.sources.concurrency import Missing
+from tideward.manifests import yaml
+from tideward.sources.concurrency import Missing, in_thread
 from tideward.sources.credentials import Access
 from tideward.sources.files import Files, Found, OutsideError, confine
 from tideward.sources.git.repositories import GitRepositories
@@ -88,6 +89,16 @@ class Job:
         variables = {**self.variables(), **(extra or {}), "$": "$"}
         return _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], ""), text)
 
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        """For a step that reads YAML. The sources of a request divide the limit on aliases between them."""
+        rendered = sum(1 for source in self.request.sources if source.get("path") or source.get("chart"))
+
+        def within_budget() -> T:
+            with yaml.alias_budget(yaml.MAX_ALIAS_WEIGHT // max(rendered, 1)):
+                return work()
+
+        return await in_thread(within_budget)
+
     def need(self, key: Hashable, get: Callable[[], Awaitable[T]]) -> T:
         """Something that only the event loop can get."""
         if key not in self._supplied:
@@ -144,6 +155,8 @@ class Plan:
     """Of credentials beyond the source's own."""
     values: list[Any] = field(default_factory=list)
     """Values that an error message must not repeat."""
+    may_remove: Callable[[str], bool] = lambda _path: False
+    """Whether the tool itself might remove or empty this input, by its path in the scratch folder."""
 
 
 def program_identity(name: str) -> str:

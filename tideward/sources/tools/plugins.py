@@ -13,7 +13,6 @@ from tideward import programs
 from tideward.manifests import yaml
 from tideward.objects import dig, name_of
 from tideward.sources import commands
-from tideward.sources.concurrency import in_thread
 from tideward.sources.files import OutsideError, confine
 from tideward.sources.patterns import matching_files
 from tideward.sources.service import SourceError
@@ -153,6 +152,7 @@ class _Runner:
             [purpose, self._plugin.name, self._plugin.spec.model_dump(), job.folder.path, variables],
             {REPOSITORY: job.everything()},
             run=self._generate,
+            may_remove=lambda _path: True,
             unknown=True,
             remote=True,
             unpinned=True,
@@ -166,7 +166,7 @@ class _Runner:
         if self._plugin.spec.init.command:
             await self.call("init", self._plugin.spec.init, scratch)
         output = await self.call("generate", self._plugin.spec.generate, scratch)
-        return await in_thread(lambda: read_output(output, f"the plugin {self._plugin.name}"))
+        return await self._job.in_thread(lambda: read_output(output, f"the plugin {self._plugin.name}"))
 
     async def call(self, step: str, command: Command, scratch: Path) -> bytes:
         job, home = self._job, scratch / "home"
