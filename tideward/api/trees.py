@@ -94,4 +94,9 @@ async def _published(backend: Backend, app: Obj, read: Callable[[Store, Obj], Aw
     for condition in dig(app, "status", "conditions", default=[]):
         if str(condition.get("type")).endswith("Error"):
             raise FailedPreconditionError(f"{name_of(app)} could not be compared: {condition.get('message')}")
+    if dig(app, "status", "reconciledAt"):
+        raise UnavailableError(
+            f"the cache does not hold the tree and diffs of {name_of(app)}: check that the store has room, "
+            "that all roles reach it, and that the controller runs"
+        )
     raise UnavailableError(f"the controller has not compared {name_of(app)} yet: try again shortly")

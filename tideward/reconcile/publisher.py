@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from tideward.health.checker import HealthChecker
 from tideward.health.status import UNKNOWN, Health, HealthCheckError
 from tideward.manifests.masking import mask
-from tideward.objects import Obj, ResourceKey, dig, fingerprint, group_version, key_of, with_metadata
+from tideward.objects import (
+    Obj,
+    ResourceKey,
+    dig,
+    fingerprint,
+    group_version,
+    key_of,
+    name_of,
+    namespace_of,
+    with_metadata,
+)
 from tideward.reconcile import views
 from tideward.reconcile.comparison import OUT_OF_SYNC, Comparison, Item
 from tideward.reconcile.target import Target
@@ -23,6 +33,12 @@ class _Published:
     orphans: list[Obj] = field(default_factory=list)
     tree: str = ""
     resources: str = ""
+    """Fingerprints of what the store took; empty where it refused, so that the next pass tries again."""
+    stamped: str = ""
+
+    @property
+    def edition(self) -> str:
+        return f"{self.tree} {self.resources}"
 
 
 class Publisher:
@@ -39,7 +55,8 @@ class Publisher:
 
     async def still_holds(self, app: Obj) -> bool:
         """Whether the store has kept what was published."""
-        return await views.is_published(self._store, app)
+        published = self._published.get((namespace_of(app), name_of(app)))
+        return published is not None and await views.is_published(self._store, app, published.edition)
 
     async def publish(
         self, app: AppKey, target: Target, comparison: Comparison, orphans: list[Obj], *, anew: bool
@@ -64,8 +81,9 @@ class Publisher:
         )
         if state != published.resources:
             resources = [_masked(item, target) for item in items]
-            await views.publish_resources(self._store, target.app, resources)
-            published.resources = state
+            published.resources = (
+                state if await views.publish_resources(self._store, target.app, resources) else ""
+            )
         return await self.redraw(app, target)
 
     async def redraw(self, app: AppKey, target: Target) -> Obj:
@@ -96,8 +114,10 @@ class Publisher:
             permits=permits,
         )
         if (state := fingerprint(tree)) != published.tree:
-            await views.publish_tree(self._store, target.app, tree)
-            published.tree = state
+            published.tree = state if await views.publish_tree(self._store, target.app, tree) else ""
+        if published.tree and published.resources and published.stamped != published.edition:
+            published.stamped = published.edition
+            await views.stamp(self._store, target.app, published.edition)
         return tree
 
 

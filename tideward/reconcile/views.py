@@ -22,16 +22,25 @@ def _name(app: Obj, part: str) -> str:
     return f"view/{dig(app, 'metadata', 'uid')}/{part}"
 
 
-async def publish_tree(store: Store, app: Obj, tree: Obj) -> None:
-    await store.put(_name(app, "tree"), orjson.dumps(tree))
+async def publish_tree(store: Store, app: Obj, tree: Obj) -> bool:
+    return await store.put(_name(app, "tree"), orjson.dumps(tree))
 
 
-async def publish_resources(store: Store, app: Obj, resources: list[Obj]) -> None:
-    await store.put(_name(app, "resources"), orjson.dumps(resources))
+async def publish_resources(store: Store, app: Obj, resources: list[Obj]) -> bool:
+    return await store.put(_name(app, "resources"), orjson.dumps(resources))
 
 
-async def is_published(store: Store, app: Obj) -> bool:
-    return await store.has(_name(app, "tree")) and await store.has(_name(app, "resources"))
+async def stamp(store: Store, app: Obj, edition: str) -> None:
+    """Follows each publication, so that a store which has come back from an earlier copy is found out."""
+    await store.put(_name(app, "edition"), edition.encode())
+
+
+async def is_published(store: Store, app: Obj, edition: str) -> bool:
+    return (
+        await store.get(_name(app, "edition")) == edition.encode()
+        and await store.has(_name(app, "tree"))
+        and await store.has(_name(app, "resources"))
+    )
 
 
 async def read_tree(store: Store, app: Obj) -> Obj | None:
@@ -45,4 +54,4 @@ async def read_view(store: Store, app: Obj) -> View | None:
 
 
 async def withdraw(store: Store, app: Obj) -> None:
-    await asyncio.gather(store.delete(_name(app, "tree")), store.delete(_name(app, "resources")))
+    await asyncio.gather(*(store.delete(_name(app, part)) for part in ("tree", "resources", "edition")))
