@@ -1,20 +1,43 @@
-"""Tasks that outlive the call that started them."""
+"""Tasks that outlive the call that started them, and the supervisor of those that must never end."""
 
 import asyncio
-from collections.abc import Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 import structlog
 
+from tideward.errors import TidewardError
+from tideward.metrics import counters
+
 T = TypeVar("T")
 log = structlog.get_logger()
 
+_FIRST_PAUSE = 0.2
+_MAX_PAUSE = 10.0
+_PROBATION_SECONDS = 20.0
+"""A loop that was started again is trusted once it has run for this long."""
+
 
 class Background:
-    """Keeps tasks alive, logs those that fail, and cancels the rest on `close`."""
+    """Keeps tasks alive, logs and counts those that fail, and cancels the rest on `close`."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._troubles: dict[str, str] = {}
+        self._on_change = on_change
+
+    @property
+    def troubles(self) -> list[str]:
+        """What is wrong with the loops now, in words fit for a condition. `on_change` tells of a change."""
+        return sorted(self._troubles.values())
+
+    def report(self, name: str, trouble: str) -> None:
+        """Record what keeps a loop from doing its work; with an empty text, that nothing does."""
+        if self._troubles.get(name, "") != trouble:
+            self._troubles.pop(name, None)
+            self._troubles |= {name: trouble} if trouble else {}
+            self._on_change()
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -22,13 +45,51 @@ class Background:
         task.add_done_callback(self._ended)
         return task
 
+    def supervise(self, name: str, loop: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
+        """Run `loop()` until cancelled, and again whenever it ends. `name` is a metric's label.
+
+        A loop gives each piece of its work a deadline with `asyncio.timeout`: one that is missed is a hang.
+        """
+        return self.start(self._supervise(name, loop))
+
     async def close(self) -> None:
         tasks = list(self._tasks)
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
+    async def _supervise(self, name: str, loop: Callable[[], Awaitable[object]]) -> None:
+        pause, task = _FIRST_PAUSE, asyncio.current_task()
+        while True:
+            started = time.monotonic()
+            trust = asyncio.get_running_loop().call_later(_PROBATION_SECONDS, self.report, name, "")
+            try:
+                # In a task of its own, since a Temporal worker that fails cancels the task that runs it.
+                await asyncio.ensure_future(loop())
+                error: BaseException = TidewardError("it ended")
+            except (Exception, asyncio.CancelledError) as caught:
+                if task and task.cancelling():
+                    raise asyncio.CancelledError from caught
+                error = caught
+            finally:
+                trust.cancel()
+            self.report(name, f"the task {name} was started again: {count_failure(name, error)}")
+            if time.monotonic() - started > _PROBATION_SECONDS:
+                pause = _FIRST_PAUSE
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _MAX_PAUSE)
+
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.error("a background task failed", exc_info=error)
+            count_failure("other", error)
+
+
+def count_failure(task: str, error: BaseException) -> str:
+    """Log and count a failure. Returns its cause, without text that could quote a manifest."""
+    hung = isinstance(error, TimeoutError)
+    counters.TASK_FAILURES.labels(task, "hung" if hung else "died").inc()
+    log.error("a background task hung" if hung else "a background task failed", task=task, exc_info=error)
+    if isinstance(error, TidewardError):
+        return str(error)
+    return "it missed its deadline" if hung else f"internal error ({type(error).__name__}): see the log"

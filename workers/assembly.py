@@ -7,9 +7,8 @@ import secrets
 import socket
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
@@ -44,32 +43,8 @@ _STORE_KEY_SECONDS = 120
 _ANSWER_SECONDS = 2
 
 
-@dataclass
-class ProcessRuntime(Runtime):
-    """Adds what concerns the process and none of its roles: the steps in flight and the Leases held."""
-
-    steps: Steps = field(default_factory=Steps)
-    leases: set[str] = field(default_factory=set)
-
-    async def lead(
-        self,
-        candidates: Callable[[], list[str]],
-        work: Callable[[str], Awaitable[None]],
-        *,
-        standing_by: Callable[[], None],
-    ) -> None:
-        async def holding(lease: str) -> None:
-            self.leases.add(lease)
-            try:
-                await work(lease)
-            finally:
-                self.leases.discard(lease)
-
-        await super().lead(candidates, holding, standing_by=standing_by)
-
-
 @asynccontextmanager
-async def assemble(config: Config, roles: list[str]) -> AsyncIterator[ProcessRuntime]:
+async def assemble(config: Config, roles: list[str]) -> AsyncIterator[Runtime]:
     _check_split(config, roles)
     async with AsyncExitStack() as stack:
         identity = stack.enter_context(_claim(config.state_dir))
@@ -103,7 +78,7 @@ async def assemble(config: Config, roles: list[str]) -> AsyncIterator[ProcessRun
         # An observer writes nothing that could count as an answer.
         pacer = Pacer(plane.applications, patience=0 if config.observe else _ANSWER_SECONDS)
         signals = Signals(client, placement, pacer, lambda: temporal.set_up(client, config.retention))
-        yield ProcessRuntime(config, identity, plane, placement, client, signals, store, sources, steps=steps)
+        yield Runtime(config, identity, plane, placement, client, signals, store, sources, steps=steps)
 
 
 def _check_split(config: Config, roles: list[str]) -> None:

@@ -8,11 +8,14 @@ from functools import partial
 
 from tideward import names
 from tideward.application import project_of
+from tideward.background import Background
 from tideward.controlplane.clusters import Cluster, DestinationError, resolve_destination
+from tideward.kube.watch import went_back
 from tideward.notifications.outbox import outbox_of
 from tideward.notifications.targets import TARGET_LABEL
 from tideward.objects import Obj, annotations_of, dig, labels_of, name_of
 from tideward.policies.pause import installation_pause
+from tideward.reconcile.doubts import BRIDGE_WARNING, show_doubts
 from tideward.reconcile.messages import Hint
 from tideward.reconcile.triggers import has_error, hint_for_change, is_waited_on
 from tideward.tenancy.project import effective_project
@@ -24,13 +27,14 @@ from workers.runtime import Runtime
 from workers.shards import ShardKeeper
 from workers.sweeper import Sweeper
 
+_LEASE = "tideward-bridge"
 _SETTLE_SECONDS = 0.2
 """Lets the other processes' watches see a change of settings or projects too."""
 _TRUST_CONFIG_MAPS = ("argocd-tls-certs-cm", "argocd-ssh-known-hosts-cm", "argocd-gpg-keys-cm")
 
 
 async def run_bridge(runtime: Runtime, ready: Callable[[], None]) -> None:
-    await runtime.lead(lambda: ["tideward-bridge"], lambda _: _Bridge(runtime).run(ready), standing_by=ready)
+    await runtime.lead(lambda: [_LEASE], lambda _: _Bridge(runtime).run(ready), standing_by=ready)
 
 
 def wake_all(runtime: Runtime, apps: Iterable[Obj]) -> None:
@@ -48,6 +52,7 @@ class _Bridge:
         self._plane = runtime.plane
         self._signals = runtime.signals
         self._shards = ShardKeeper(runtime)
+        self._background = Background()
         self._surroundings_changed = asyncio.Event()
         self._credentials_changed = False
 
@@ -65,18 +70,41 @@ class _Bridge:
                 subscriptions.callback(informer.subscribe(self._outbox_changed))
             for informer in (plane.projects, plane.secrets, plane.config_maps):
                 subscriptions.callback(informer.subscribe(self._surrounding_changed))
+            if not self._runtime.config.observe:
+                subscriptions.callback(plane.application_sets.subscribe(self._set_changed))
             # Whatever changed while no bridge was watching.
             wake_all(self._runtime, plane.applications.items())
             ready()
             sweeper = Sweeper(self._runtime, self._shards, partial(wake_all, self._runtime))
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._follow_surroundings())
-                tasks.create_task(sweeper.run())
-                if not self._runtime.config.observe:
-                    tasks.create_task(release_projects(plane))
-                    tasks.create_task(self._shards.warn_of_vacancies())
-                    wake, refresh = self._signals.wake_application_set, self._signals.refresh_application_set
-                    tasks.create_task(watch_application_sets(plane, wake, refresh))
+            try:
+                self._start_loops(sweeper)
+                await asyncio.Future()
+            finally:
+                await self._background.close()
+
+    def _start_loops(self, sweeper: Sweeper) -> None:
+        plane, supervise = self._plane, self._background.supervise
+        supervise("surroundings", self._follow_surroundings)
+        supervise("workflow-sweep", sweeper.run)
+        if self._runtime.config.observe:
+            return
+        wake, refresh = self._signals.wake_application_set, self._signals.refresh_application_set
+        supervise("set-triggers", lambda: watch_application_sets(plane, wake, refresh))
+        supervise("project-release", lambda: release_projects(plane))
+        supervise("shard-vacancies", self._shards.warn_of_vacancies)
+        supervise(
+            "doubts",
+            lambda: show_doubts(plane, BRIDGE_WARNING, self._troubles, self._runtime.placement.manages),
+        )
+
+    def _troubles(self) -> list[str]:
+        """A controller in the same process tells of those that the two share."""
+        alone = self._runtime.leases <= {_LEASE}
+        return [*(self._runtime.troubles if alone else ()), *self._background.troubles]
+
+    def _set_changed(self, old: Obj | None, new: Obj | None) -> None:
+        if new and went_back(old, new):
+            self._signals.refresh_application_set(new)
 
     def _application_changed(self, old: Obj | None, new: Obj | None) -> None:
         manages = self._runtime.placement.manages

@@ -12,6 +12,7 @@ from pathlib import Path
 import structlog
 
 from tideward import programs
+from tideward.background import Background
 from workers import loopback
 from workers.processes import START_SECONDS, Child, StartError
 
@@ -122,7 +123,7 @@ async def serve(server: EmbeddedTemporal) -> AsyncIterator[EmbeddedTemporal]:
     try:
         server.process.launch()
         await asyncio.to_thread(server.process.wait_ready)
-        keeper = asyncio.create_task(_keep_running(server))
+        keeper = Background().supervise("embedded-temporal", lambda: _keep_running(server))
         try:
             yield server
         finally:

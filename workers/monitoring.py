@@ -17,8 +17,8 @@ from tideward.errors import TidewardError
 from tideward.metrics import gauges
 from tideward.metrics.counters import BOOKS, SET_RECONCILES
 from tideward.objects import Obj, name_of, namespace_of
-from workers.assembly import ProcessRuntime
 from workers.config import Config
+from workers.runtime import Runtime
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _CONTROLLER_LEASE = "tideward-controller-"
@@ -28,7 +28,7 @@ class Monitor:
     """Alive from the start. `runtime` and `ready` are set as the process comes up."""
 
     def __init__(self, config: Config) -> None:
-        self.runtime: ProcessRuntime | None = None
+        self.runtime: Runtime | None = None
         self.ready = False
         self._config = config
         self._version = version("tideward")
@@ -94,7 +94,7 @@ class _Scrape:
         return [*REGISTRY.collect(), *gauges.families(self.samples)]
 
 
-def _owned_samples(runtime: ProcessRuntime) -> Iterator[gauges.Sample]:
+def _owned_samples(runtime: Runtime) -> Iterator[gauges.Sample]:
     plane, placement, config = runtime.plane, runtime.placement, runtime.config
     for lease in runtime.leases:
         yield "tideward_lease_held", {"lease": lease}, 1

@@ -27,7 +27,7 @@ class Observation:
     async def running(self) -> AsyncIterator["Observation"]:
         log.info("observing: nothing is written to any cluster", report=str(self._report))
         unsubscribe = self._runtime.plane.applications.subscribe(self._stored_changed)
-        reporter = asyncio.create_task(self._report_forever())
+        reporter = self._runtime.background.supervise("observation", self._report_forever)
         try:
             yield self
         finally:

@@ -15,6 +15,10 @@ _ACTIVITY_SLOTS = 1000
 
 
 async def run_renderer(runtime: Runtime, ready: Callable[[], None]) -> None:
+    await runtime.background.supervise("render-worker", lambda: _poll(runtime, ready))
+
+
+async def _poll(runtime: Runtime, ready: Callable[[], None]) -> None:
     async with Worker(
         runtime.temporal,
         task_queue=RENDER_QUEUE,

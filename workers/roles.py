@@ -14,6 +14,7 @@ import uvloop
 from tideward.errors import TidewardError
 from workers.assembly import assemble
 from workers.config import Config
+from workers.liveness import probe_temporal
 from workers.logs import configure_logs
 from workers.monitoring import Monitor
 from workers.runtime import Runtime, write_json
@@ -57,7 +58,9 @@ async def run_roles(
                 monitor.ready = True
             starting.discard(role)
 
-        tasks = [asyncio.create_task(runtime.signals.send_forever())]
+        background, tasks = runtime.background, []
+        runtime.signals.start(background)
+        background.supervise("temporal-probe", lambda: probe_temporal(runtime.temporal, background))
         try:
             for role in sorted(starting):
                 module, function = _ROLES[role]
@@ -70,6 +73,7 @@ async def run_roles(
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            await background.close()
 
 
 async def _until_signalled(config: Config, roles: list[str]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 from temporalio.client import Client
 
+from tideward.background import Background
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
 from tideward.kube.lease import Lease
@@ -20,6 +21,7 @@ from tideward.sources.service import SourceService
 from tideward.store import Store
 from workers.config import Config
 from workers.signals import Signals
+from workers.steps import Steps
 
 log = structlog.get_logger()
 
@@ -37,6 +39,16 @@ class Runtime:
     sources: SourceService
     """The renderer of this process, or a relay to those of others."""
     announced: dict[str, object] = field(default_factory=dict)
+    background: Background = field(default_factory=Background)
+    """Supervises the loops that all roles rely on."""
+    steps: Steps = field(default_factory=Steps)
+    leases: set[str] = field(default_factory=set)
+    """Those that this process holds."""
+
+    @property
+    def troubles(self) -> list[str]:
+        """What keeps any role of this process from doing its work."""
+        return [*self.plane.troubles, *self.background.troubles]
 
     def announce(self, **facts: object) -> None:
         """Add to what `run.json` says once all roles are ready."""
@@ -54,8 +66,16 @@ class Runtime:
         standing_by: Callable[[], None],
     ) -> None:
         """Do `work(lease name)` whenever this process holds one of these Leases. Runs until cancelled."""
+
+        async def holding(name: str) -> None:
+            self.leases.add(name)
+            try:
+                await work(name)
+            finally:
+                self.leases.discard(name)
+
         if self.config.observe:
-            return await work(candidates()[0])
+            return await holding(candidates()[0])
         leases: dict[str, Lease] = {}
         told = False
         while True:
@@ -72,7 +92,7 @@ class Runtime:
                 lease, problem = None, str(error)
             if lease:
                 told = False
-                await lease.hold_while(functools.partial(work, lease.name))
+                await lease.hold_while(functools.partial(holding, lease.name))
                 continue
             if not told:
                 log.warning(f"standing by: {problem}", leases=list(leases))

@@ -12,6 +12,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from tideward.application import qualified_name, sources_of
+from tideward.background import Background, count_failure
 from tideward.controlplane.settings import SettingsError
 from tideward.errors import TidewardError
 from tideward.notifications.delivery import routes_of
@@ -34,6 +35,9 @@ _CALM_PER_SECOND = 5
 _FREE_BACKLOG = 1.0
 _MAX_DELAY = 2.0
 _RETRY_SECONDS = 1.0
+_SEND_SECONDS = 15.0
+_SET_UP_SECONDS = 120.0
+_FAILING_SECONDS = 20.0
 
 
 class _Address(NamedTuple):
@@ -57,7 +61,7 @@ class Signals:
         self._pushed: defaultdict[_Address, set[str]] = defaultdict(set)
         self._drained_at: dict[tuple[_Address, bool], float] = {}
         self._due: asyncio.Queue[_Address] = asyncio.Queue()
-        self._failing = False
+        self._failing_since: float | None = None
 
     def refresh_application(self, app: Obj, hint: Hint | None = None) -> None:
         """Without a hint, the revision is resolved from refs read after this moment."""
@@ -107,9 +111,13 @@ class Signals:
             address = _Address(NOTIFICATION_WORKFLOW, route.workflow_id, tuple(route.model_dump().items()))
             self._request(address, resource, Hint())
 
-    async def send_forever(self) -> None:
-        paced = self._pacer.run(lambda app: self.refresh_application(app, Hint(poll=True)))
-        await asyncio.gather(paced, *(self._send_due() for _ in range(_SENDERS)))
+    def start(self, background: Background) -> None:
+        def poll(app: Obj) -> None:
+            self.refresh_application(app, Hint(poll=True))
+
+        background.supervise("pacer", lambda: self._pacer.run(poll))
+        for _ in range(_SENDERS):
+            background.supervise("signals", lambda: self._send_due(background))
 
     def _push_group(self, app: Obj) -> str:
         """A URL may hold a password, so only its digest goes into a workflow's id."""
@@ -136,24 +144,37 @@ class Signals:
         self._drained_at[lane] = now + min(backlog + 1 / _CALM_PER_SECOND, _FREE_BACKLOG + _MAX_DELAY)
         return max(backlog - _FREE_BACKLOG, 0)
 
-    async def _send_due(self) -> None:
+    async def _send_due(self, background: Background) -> None:
         while True:
             address = await self._due.get()
             resource, hint = self._waiting.pop(address)
             pushed = self._pushed.pop(address, set())
             try:
-                await self._send(address, resource, hint, pushed)
-                self._failing = False
-            except (RPCError, TidewardError) as error:
-                if not self._failing:
-                    log.warning("cannot signal a workflow, retrying", error=str(error))
-                self._failing = True
+                async with asyncio.timeout(_SEND_SECONDS):
+                    await self._send(address, resource, hint, pushed)
+                self._failing_since = None
+                background.report("signalling", "")
+            except Exception as error:
                 if pushed:
                     self._pushed[address] |= pushed
                 self._request(address, resource, hint, _RETRY_SECONDS)
-                if isinstance(error, RPCError) and error.status in _SIGNS_OF_A_WIPE:
-                    with contextlib.suppress(TidewardError):
-                        await self._set_up()
+                await self._failed(error, background)
+
+    async def _failed(self, error: Exception, background: Background) -> None:
+        if self._failing_since is None:
+            self._failing_since = time.monotonic()
+            if isinstance(error, RPCError | TidewardError):
+                log.warning("cannot signal a workflow, retrying", error=str(error))
+            else:
+                count_failure("signals", error)
+        lasts = time.monotonic() - self._failing_since > _FAILING_SECONDS
+        # Settings that name no shard have a condition of their own.
+        if lasts and not isinstance(error, SettingsError):
+            background.report("signalling", "workflows cannot be signalled, so changes wait for a poll")
+        if isinstance(error, RPCError) and error.status in _SIGNS_OF_A_WIPE:
+            with contextlib.suppress(TidewardError):
+                async with asyncio.timeout(_SET_UP_SECONDS):
+                    await self._set_up()
 
     async def _send(self, address: _Address, resource: Obj, hint: Hint, pushed: set[str]) -> None:
         news = Push(apps=sorted(pushed), refs_after=hint.refs_after) if pushed else hint

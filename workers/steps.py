@@ -16,6 +16,8 @@ class Steps(client.Interceptor, worker.Interceptor):
     def __init__(self) -> None:
         self.running: dict[tuple[str | None, str], asyncio.Event] = {}
         """By run and activity type, so that a step that goes on as a regular activity is still one step."""
+        self.last_began = 0.0
+        """On the monotonic clock."""
 
     def intercept_activity(self, next: worker.ActivityInboundInterceptor) -> "_Step":
         return _Step(next, self)
@@ -34,10 +36,12 @@ class Steps(client.Interceptor, worker.Interceptor):
 class _Step(worker.ActivityInboundInterceptor):
     def __init__(self, next: worker.ActivityInboundInterceptor, steps: Steps) -> None:
         super().__init__(next)
+        self._steps = steps
         self._running = steps.running
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info, started, goes_on = activity.info(), time.monotonic(), False
+        self._steps.last_began = started
         key = info.workflow_run_id, info.activity_type
         ended = self._running[key] = self._running.get(key) or asyncio.Event()
         try:

@@ -20,6 +20,7 @@ from workers.signals import APPLICATION_SET_WORKFLOW, APPLICATION_WORKFLOW
 log = structlog.get_logger()
 
 _COUNT_SECONDS = 10.0
+_PASS_SECONDS = 300.0
 _LISTED_PER_SECOND = 20
 """The count is often off while a fleet is busy, since it lags. So a longer list is read less often."""
 _RUNNING = (
@@ -44,14 +45,15 @@ class Sweeper:
         while True:
             await asyncio.sleep(min(interval, _COUNT_SECONDS))
             try:
-                cleared = await self._shards.clear_retired_queues()
-                running = (await self._runtime.temporal.count_workflows(_RUNNING)).count
-                expected, pause = self._expected(), interval
-                if cleared or running != len(expected):
-                    self._listed, pause = None, min(interval, running / _LISTED_PER_SECOND)
-                if cleared or time.monotonic() - swept_at >= pause:
-                    swept_at = time.monotonic()
-                    await self._sweep(expected)
+                async with asyncio.timeout(_PASS_SECONDS):
+                    cleared = await self._shards.clear_retired_queues()
+                    running = (await self._runtime.temporal.count_workflows(_RUNNING)).count
+                    expected, pause = self._expected(), interval
+                    if cleared or running != len(expected):
+                        self._listed, pause = None, min(interval, running / _LISTED_PER_SECOND)
+                    if cleared or time.monotonic() - swept_at >= pause:
+                        swept_at = time.monotonic()
+                        await self._sweep(expected)
             except (RPCError, TidewardError) as error:
                 log.warning("cannot list workflows", error=str(error))
 

@@ -14,7 +14,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, Register
 from temporalio.client import Client, Interceptor
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import CompositePayloadConverter, DataConverter
-from temporalio.service import RPCError, RPCStatusCode, TLSConfig
+from temporalio.service import KeepAliveConfig, RPCError, RPCStatusCode, TLSConfig
 
 from tideward.errors import TidewardError
 from tideward.times import parse_duration
@@ -24,6 +24,8 @@ from workflows import attributes
 T = TypeVar("T")
 
 _NAMESPACE_CACHE_SECONDS = 30
+_KEEP_ALIVE = KeepAliveConfig(interval_millis=15_000, timeout_millis=10_000)
+"""Ends a half-open connection, with its polls. A server refuses pings that are under 10 s apart."""
 _CONVERTERS = tuple(PydanticPayloadConverter().converters.values())
 
 
@@ -57,6 +59,7 @@ async def connect(config: Config, *interceptors: Interceptor) -> Client:
             tls=_tls(config),
             data_converter=DataConverter(payload_converter_class=_SharedConverters),
             interceptors=interceptors,
+            keep_alive_config=_KEEP_ALIVE,
         )
     except (RuntimeError, ValueError) as error:
         raise TemporalError(f"cannot connect to Temporal at {config.temporal}: {error}") from None

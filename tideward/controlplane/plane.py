@@ -69,6 +69,12 @@ class ControlPlane:
         """Differs after any change to a ConfigMap, a Secret or a project."""
         return self.config_maps.changes, self.secrets.changes, self.projects.changes
 
+    @property
+    def troubles(self) -> list[str]:
+        """Why this view may be behind the control plane."""
+        informers = self.config_maps, self.secrets, self.projects, self.applications, self.application_sets
+        return [f"in the control plane, {each.trouble}" for each in informers if each.trouble]
+
     def serves_namespace(self, namespace: str) -> bool:
         """Whether Applications in that namespace belong to this installation."""
         return self._serves(namespace, self.settings.application_namespaces)

@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+import random
 import re
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import Any
 
@@ -10,9 +12,11 @@ import aiohttp
 import orjson
 
 from tideward.errors import TidewardError
+from tideward.kube import depth
 from tideward.kube.connection import Connection
+from tideward.kube.fence import FencedBody, may_write
 from tideward.kube.resources import ApiResource
-from tideward.kube.transport import Transport
+from tideward.kube.transport import Pool, Transport
 from tideward.metrics import counters
 from tideward.objects import Obj, dig, name_of, namespace_of
 
@@ -28,6 +32,17 @@ Params = Mapping[str, str]
 _CONNECT_TIMEOUT = 10.0
 _PAGE_SIZE = 500
 _RETRIES = 4
+_FIRST_PAUSE = 0.2
+_READ_SILENCE = 20.0
+"""A read that gets no byte for this long is sent once more, since its connection may be half-open."""
+_WRITE_SILENCE = 40.0
+"""The API server gives up on a write, with its admission webhooks, after 34 s."""
+# How the API server words a 500 that comes from its storage, and not from the request.
+_STORAGE_TROUBLE = re.compile(
+    r"(Internal error occurred: )?(rpc error: code = \w+ desc = )?"
+    r"(etcdserver: (request timed out|leader changed|no leader|too many requests)|context deadline exceeded)"
+    r"|(Internal error occurred: )?rpc error: code = (Unavailable|DeadlineExceeded)"
+)
 # The server reads an apply patch as YAML, where these characters are valid only when escaped.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -41,6 +56,8 @@ class ApiError(TidewardError):
         self.reason = reason
         self.message = message
         self.details = details or {}
+        self.retry_after: float | None = self.details.get("retryAfterSeconds")
+        """The seconds after which the server asks to be tried again."""
 
     @classmethod
     def from_status(cls, body: Obj, status: int = 0) -> "ApiError":
@@ -50,7 +67,15 @@ class ApiError(TidewardError):
 
     @property
     def transient(self) -> bool:
-        return self.status in (0, 429, 502, 503, 504)
+        return self.status == 0 or self.busy
+
+    @property
+    def busy(self) -> bool:
+        """The server answered that it cannot serve now. An admission webhook's 500 says no such thing."""
+        if self.status == 500 and "webhook" not in self.message:
+            passing = self.retry_after is not None or self.reason == "ServerTimeout"
+            return passing or bool(_STORAGE_TROUBLE.match(self.message))
+        return self.status in (429, 502, 503, 504)
 
 
 class KubeClient:
@@ -60,6 +85,7 @@ class KubeClient:
         self.connection = connection
         self._transport = Transport(connection)
         self._headers = {"User-Agent": "tideward"}
+        self._pool: Pool = "requests"
 
     def impersonating(self, user: str | None) -> "KubeClient":
         """A view of this client, on the same connections, that acts as `user`."""
@@ -73,6 +99,12 @@ class KubeClient:
         """A view of this client whose writes belong to another field manager by default."""
         other = copy.copy(self)
         other._headers = {**self._headers, "User-Agent": manager}
+        return other
+
+    def for_leases(self) -> "KubeClient":
+        """A view of this client whose requests wait behind no others."""
+        other = copy.copy(self)
+        other._pool = "leases"
         return other
 
     async def close(self) -> None:
@@ -89,20 +121,32 @@ class KubeClient:
         accept: str = JSON,
         timeout: float = 60.0,
     ) -> Obj:
-        headers = {"Accept": accept, "Content-Type": content_type}
-        limit = aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT)
-        try:
-            async with await self._open(method, path, params, headers, _encode(body), limit) as response:
-                reply: Obj = orjson.loads(await response.read() or b"{}")
-                return reply
-        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
-            raise self._unreachable(error) from None
+        """Waits out a busy server, within `timeout`. A write is repeated only if the server asks for that."""
+        headers, data = {"Accept": accept, "Content-Type": content_type}, _encode(body)
+        reading, deadline = method == "GET", time.monotonic() + timeout
+        silence: float | None = _READ_SILENCE if reading else _WRITE_SILENCE
+        attempt = 0
+        while True:
+            left = max(deadline - time.monotonic(), 0.001)
+            limit = aiohttp.ClientTimeout(total=left, sock_connect=_CONNECT_TIMEOUT, sock_read=silence)
+            try:
+                async with await self._open(method, path, params, headers, data, limit) as response:
+                    reply: Obj = depth.loads(await response.read() or b"{}")
+                    return reply
+            except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
+                if not (reading and silence and isinstance(error, aiohttp.SocketTimeoutError)):
+                    raise self._unreachable(error) from None
+                silence = None
+            except ApiError as error:
+                pause = _pause_before_repeat(error, attempt, reading=reading)
+                if pause is None or time.monotonic() + pause >= deadline:
+                    raise
+                attempt += 1
+                await asyncio.sleep(pause)
 
-    async def stream(
-        self, path: str, *, params: Params | None = None, idle_timeout: float | None = None
-    ) -> AsyncGenerator[bytes, None]:
+    async def stream(self, path: str, *, params: Params | None = None) -> AsyncGenerator[bytes, None]:
         """The lines of a long reply, such as a watch or a log, without their line ends."""
-        limit = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=idle_timeout)
+        limit = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT)
         try:
             async with await self._open("GET", path, params, {}, None, limit) as response:
                 rest = b""
@@ -217,12 +261,15 @@ class KubeClient:
             sent = {**self._headers, **headers}
             if credential.authorization:
                 sent["Authorization"] = credential.authorization
-            response = await transport.session(credential, streaming=timeout.total is None).request(
+            if method != "GET" and not may_write.get()():
+                raise ApiError(0, "LeaseLost", "this process no longer holds its Lease")
+            pool = "watches" if timeout.total is None else self._pool
+            response = await transport.session(credential, pool).request(
                 method,
                 self.connection.server + path,
                 params=params,
                 headers=sent,
-                data=data,
+                data=None if data is None else FencedBody(data),
                 timeout=timeout,
                 **transport.options,
             )
@@ -232,10 +279,9 @@ class KubeClient:
                 return response
             async with response:
                 error = _refusal(response.status, await response.read())
-            if error.status == 429 and attempt <= _RETRIES:
-                delay = response.headers.get("Retry-After", "1")
-                await asyncio.sleep(min(int(delay) if delay.isdigit() else 1, 10))
-            elif not (error.status == 401 and attempt == 1 and transport.credentials.reject(credential)):
+            if (delay := response.headers.get("Retry-After")) is not None:
+                error.retry_after = int(delay) if delay.isdecimal() else 1
+            if not (error.status == 401 and attempt == 1 and transport.credentials.reject(credential)):
                 raise error
 
     def _unreachable(self, error: Exception) -> ApiError:
@@ -249,6 +295,18 @@ class KubeClient:
         return ApiError(0, "Unreachable", f"cannot reach the API server {self.connection.server}: {cause}")
 
 
+def _pause_before_repeat(error: ApiError, attempt: int, *, reading: bool) -> float | None:
+    """None if the request is not to be repeated."""
+    if attempt >= _RETRIES:
+        return None
+    if error.status == 429 or (error.busy and error.retry_after is not None):
+        return min(1 if error.retry_after is None else error.retry_after, 10)
+    # No admission webhook sees a read, so any 500 may pass.
+    if reading and (error.busy or error.status == 500):
+        return _FIRST_PAUSE * 2.0**attempt * random.uniform(0.5, 1)
+    return None
+
+
 def _object_path(resource: ApiResource, namespace: str, name: str, subresource: str = "") -> str:
     # Without a name the path would address the whole collection.
     if not name:
@@ -259,7 +317,10 @@ def _object_path(resource: ApiResource, namespace: str, name: str, subresource: 
 def _encode(body: Any) -> bytes | None:
     if body is None:
         return None
-    data = orjson.dumps(body)
+    try:
+        data = orjson.dumps(body)
+    except orjson.JSONEncodeError as error:
+        raise ApiError(400, "BadRequest", f"the object cannot be sent as JSON: {error}") from None
     if data.isascii() and b"\x7f" not in data:
         return data
     return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import orjson
 
+from tideward.kube import depth
 from tideward.kube.watch import is_newer, version_of
 from tideward.objects import GroupKind, Obj, ResourceKey, key_of
 
@@ -29,6 +30,8 @@ class Entry:
     """The UIDs of its owners, and the keys of what it may belong to by convention."""
     whole: bool
     data: bytes
+    too_deep: tuple[str, ...] = ()
+    """The top-level fields that were left out, since they are nested too deeply to be handled."""
 
     def load(self) -> Obj:
         obj: Obj = orjson.loads(self.data)
@@ -89,6 +92,25 @@ class LiveIndex:
             self._replace(old, entry)
         return entry
 
+    def overrule(self, known: Entry | None, obj: Obj, *, pin: bool = False) -> bool:
+        """Record a read that began when `known` was the entry. Returns whether the object went back in time.
+
+        Such a read cannot be behind, so it counts even with a lower version, as it has after a restore.
+        """
+        if self.get(key_of(obj)) is not known:
+            self.put(obj, pin=pin)
+            return False
+        self._deleted.pop(obj["metadata"].get("uid", ""), None)
+        if known is None or is_newer(version_of(obj), known.version):
+            self.put(obj, pin=pin)
+            return False
+        entry = self._entry(known.key, obj, whole=pin or known.whole)
+        alike = (entry.whole, entry.api_version) == (known.whole, known.api_version)
+        differs = alike and entry.data != known.data and entry.load() != known.load()
+        if differs or (entry.version, entry.whole) != (known.version, known.whole):
+            self._replace(known, entry)
+        return entry.version != known.version
+
     def remove(self, key: ResourceKey, uid: str) -> None:
         # A reply to an earlier write may still arrive, and must not bring the object back.
         self._deleted[uid] = None
@@ -107,10 +129,13 @@ class LiveIndex:
         parents = (*owners, *self._inferred_parents(obj))
         owner = "" if owners else intern(self._owner_of(obj))
         whole = whole or bool(owner)
-        # orjson over-allocates; the copy is exactly as long as the JSON.
-        data = bytes(memoryview(orjson.dumps(obj if whole else self._slim(obj))))
-        uid = obj["metadata"].get("uid", "")
-        return Entry(key, uid, version_of(obj), intern(obj["apiVersion"]), owner, parents, whole, data)
+        kept = obj if whole else self._slim(obj)
+        too_deep: tuple[str, ...] = ()
+        if (data := depth.dumps(kept)) is None:
+            kept, too_deep = depth.without_deep_fields(kept)
+            data = orjson.dumps(kept)
+        uid, api_version = obj["metadata"].get("uid", ""), intern(obj["apiVersion"])
+        return Entry(key, uid, version_of(obj), api_version, owner, parents, whole, data, too_deep)
 
     def _replace(self, old: Entry | None, new: Entry | None) -> None:
         if old:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import structlog
 
+from tideward.background import Background, count_failure
 from tideward.errors import TidewardError
 from tideward.kube.client import KubeClient, Params
 from tideward.kube.resources import ApiResource
-from tideward.kube.watch import is_newer, list_and_watch, version_of
+from tideward.kube.watch import Watch, is_newer, version_of
 from tideward.objects import Obj, dig, name_of, namespace_of
 
 Subscriber = Callable[[Obj | None, Obj | None], None]
@@ -43,20 +44,28 @@ class Informer:
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self._subscribers: list[Subscriber] = []
         self._answered = asyncio.Event()
+        self._background = Background()
         self._task: asyncio.Task[None] | None = None
+        self._polling = ""
+        self._before_list: dict[tuple[str, str], Obj] = {}
+
+    @property
+    def trouble(self) -> str:
+        """Why the copy may be behind the cluster, if it may."""
+        if self.error:
+            return f"cannot list {self.resource.kind} objects: {self.error}"
+        return self._polling and f"the kind {self.resource.kind} is polled, since {self._polling}"
 
     def start(self) -> None:
         """Start watching, or list afresh after `namespace` or what is accepted has changed."""
         if self._task:
             self._task.cancel()
-        self._task = asyncio.create_task(
-            list_and_watch(self._kube, self.resource, self.namespace, self, self._params)
-        )
+        self._polling = ""
+        watch = Watch(self._kube, self.resource, self.namespace, self, self._params)
+        self._task = watch.start(self._background)
 
     async def stop(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.gather(self._task, return_exceptions=True)
+        await self._background.close()
 
     async def wait_synced(self) -> None:
         """Wait for the first list, and raise its error if it failed."""
@@ -86,10 +95,7 @@ class Informer:
         if not self._accepts(obj):
             self._remove(key)
         elif old is None or is_newer(version_of(obj), version_of(old)):
-            obj["metadata"].pop("managedFields", None)
-            self._objects[key] = obj
-            self._advance(version_of(obj))
-            self._notify(old, obj)
+            self._store(key, obj)
 
     def deleted(self, obj: Obj) -> None:
         key, uid = (namespace_of(obj), name_of(obj)), dig(obj, "metadata", "uid")
@@ -100,11 +106,28 @@ class Informer:
             self._advance(version_of(obj))
             self._remove(key)
 
+    def listing(self) -> None:
+        self._before_list = dict(self._objects)
+
+    def found(self, obj: Obj) -> None:
+        key = namespace_of(obj), name_of(obj)
+        old = self._objects.get(key)
+        if old is not self._before_list.get(key) or not self._accepts(obj):
+            self.changed(obj)
+            return
+        self._deleted.pop(dig(obj, "metadata", "uid"), None)
+        obj["metadata"].pop("managedFields", None)
+        if obj != old:
+            self._store(key, obj)
+
     def listed(self, present: set[tuple[str, str]], version: str) -> None:
+        before, self._before_list = self._before_list, {}
+        self.resource_version = version
         for key, obj in list(self._objects.items()):
-            if key not in present and not is_newer(version_of(obj), version):
+            if key not in present and (obj is before.get(key) or not is_newer(version_of(obj), version)):
                 self._remove(key)
-        self._advance(version)
+            else:
+                self._advance(version_of(obj))
         self.error = None
         self._answered.set()
 
@@ -113,6 +136,17 @@ class Informer:
             log.warning("watch failed, retrying", kind=self.resource.kind, error=str(error))
         self.error = error
         self._answered.set()
+
+    def polling(self, why: str) -> None:
+        if why:
+            log.warning("polling in place of a watch", kind=self.resource.kind, why=why)
+        self._polling = why
+
+    def _store(self, key: tuple[str, str], obj: Obj) -> None:
+        obj["metadata"].pop("managedFields", None)
+        old, self._objects[key] = self._objects.get(key), obj
+        self._advance(version_of(obj))
+        self._notify(old, obj)
 
     def _advance(self, version: str) -> None:
         if is_newer(version, self.resource_version):
@@ -127,5 +161,5 @@ class Informer:
         for subscriber in list(self._subscribers):
             try:
                 subscriber(old, new)
-            except Exception:
-                log.exception("a subscriber failed", kind=self.resource.kind)
+            except Exception as error:
+                count_failure("subscriber", error)

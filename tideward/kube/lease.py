@@ -7,14 +7,20 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
+from tideward.background import Background
 from tideward.errors import TidewardError
 from tideward.kube.client import ApiError, KubeClient
+from tideward.kube.fence import may_write
 from tideward.kube.resources import LEASES
 from tideward.kube.watch import version_of
+from tideward.metrics import counters
 from tideward.objects import Obj, dig
 from tideward.times import now
 
 log = structlog.get_logger()
+
+_TRUSTED_SHARE = 0.8
+"""Of a Lease's length: the holder stops well before another process may take over."""
 
 
 class Lease:
@@ -22,7 +28,7 @@ class Lease:
 
     def __init__(self, kube: KubeClient, namespace: str, name: str, identity: str, seconds: int) -> None:
         self.name = name
-        self._kube = kube
+        self._kube = kube.for_leases()
         self._namespace = namespace
         self._identity = identity
         self._seconds = seconds
@@ -31,6 +37,13 @@ class Lease:
 
     async def try_acquire(self) -> bool:
         """Take or renew the Lease, unless another process holds it."""
+        try:
+            async with asyncio.timeout(self._seconds * _TRUSTED_SHARE):
+                return await self._acquire()
+        except TimeoutError:
+            raise ApiError(0, "Timeout", f"a request for the Lease {self.name} timed out") from None
+
+    async def _acquire(self) -> bool:
         started = time.monotonic()
         try:
             lease = await self._kube.get(LEASES, self._namespace, self.name)
@@ -46,7 +59,7 @@ class Lease:
             if error.status != 409:
                 raise
             return False
-        self._renewed = started
+        self._renewed = max(self._renewed, started)
         return True
 
     async def is_vacant(self) -> bool:
@@ -55,21 +68,47 @@ class Lease:
         return lease is None or self._is_available(lease)
 
     async def hold_while(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Run `work` and renew the Lease. Returns when `work` ends, or cancels it if the Lease is lost."""
-        task = asyncio.ensure_future(work())
+        """Run `work` and renew the Lease. Returns when `work` ends, or cancels it if the Lease is lost.
+
+        From the moment that the Lease may have run out, nothing that `work` started can write to a cluster.
+        """
+        lost, renewals = False, Background()
+
+        def held() -> bool:
+            nonlocal lost
+            lost = lost or self._left() <= 0
+            return not lost
+
+        async def fenced() -> None:
+            may_write.set(held)
+            await work()
+
+        task, asked = asyncio.create_task(fenced()), self._renewed
         try:
-            # Stop well before another process may take over.
-            while (left := self._renewed + self._seconds * 0.8 - time.monotonic()) > 0:
-                if (await asyncio.wait([task], timeout=min(left, self._seconds / 5)))[0]:
+            while held():
+                # A request that hangs is not waited for: another goes beside it.
+                due = max(self._renewed + self._seconds / 5, asked + self._seconds / 10) - time.monotonic()
+                if due <= 0:
+                    asked = time.monotonic()
+                    renewals.start(self._renew())
+                elif (await asyncio.wait([task], timeout=min(due, self._left())))[0]:
                     return task.result()
-                with contextlib.suppress(TidewardError, TimeoutError):
-                    await asyncio.wait_for(self.try_acquire(), max(left - self._seconds / 5, 0.5))
+            counters.TASK_FAILURES.labels("lease", "lost").inc()
             log.warning("lost the lease", lease=self.name)
         finally:
             task.cancel()
+            await renewals.close()
             await asyncio.gather(task, return_exceptions=True)
+            lost = True
             with contextlib.suppress(TidewardError, TimeoutError):
                 await asyncio.wait_for(self._release(), 2)
+
+    def _left(self) -> float:
+        return self._renewed + self._seconds * _TRUSTED_SHARE - time.monotonic()
+
+    async def _renew(self) -> None:
+        with contextlib.suppress(TidewardError):
+            await self.try_acquire()
 
     async def _release(self) -> None:
         lease = await self._kube.get(LEASES, self._namespace, self.name)

@@ -2,25 +2,36 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections.abc import Callable, Iterable
 
-from tideward.background import Background
+import structlog
+
+from tideward.background import Background, count_failure
 from tideward.errors import TidewardError
+from tideward.kube import depth
 from tideward.kube.client import ApiError, KubeClient
 from tideward.kube.discovery import Discovery, aggregated_groups, discover
 from tideward.kube.index import Entry, LiveIndex
 from tideward.kube.resources import ApiResource
-from tideward.kube.watch import is_newer, list_and_watch
-from tideward.objects import GroupKind, Obj, key_of
+from tideward.kube.watch import Watch, is_newer
+from tideward.objects import GroupKind, Obj, ResourceKey, key_of
+
+log = structlog.get_logger()
 
 _PROBE_SECONDS = 10.0
 _DISCOVERY_SECONDS = 120.0
+_BUSY_SECONDS = 30.0
+"""For this long, a server that answers that it is busy still counts as reachable."""
 _FIRST_LIST_SECONDS = 120.0
 
 
 class LiveCache:
-    """`on_state(kind)` tells that a kind, or with None the whole cluster, has failed or recovered."""
+    """`on_state(kind)` tells that a kind, or with None the whole cluster, has failed or recovered.
+
+    A restore from a backup counts as a recovery.
+    """
 
     def __init__(
         self,
@@ -37,18 +48,26 @@ class LiveCache:
         self.error: TidewardError | None = None
         self._on_state = on_state
         self._watches: dict[GroupKind, list[_KindWatch]] = {}
-        self._background = Background()
+        self._background = Background(lambda: on_state(None))
         self._answered = asyncio.Event()
         self._probe_now = asyncio.Event()
         self._discovering = asyncio.Lock()
         self._discovered_at = 0.0
         self._aggregated: tuple[Discovery, float, set[str]] | None = None
-        self._background.start(self._probe())
+        self._background.supervise("cluster-probe", self._probe)
 
     async def close(self) -> None:
         self.error = ApiError(0, "Closed", "the cluster's settings changed")
         self._answered.set()
         await self._background.close()
+        for watch in itertools.chain(*self._watches.values()):
+            watch.stop(self.error)
+
+    def troubles(self, kinds: Iterable[GroupKind]) -> list[str]:
+        """Why changes to objects of these kinds may show late."""
+        watches = (watch for kind in kinds for watch in self._watches.get(kind, ()))
+        polled = {f"the kind {w.resource.kind} is polled, since {w.polled}" for w in watches if w.polled}
+        return [*sorted(polled), *self._background.troubles]
 
     async def ready(self) -> Discovery:
         """Raises at once while the cluster is known to be unreachable, so that it delays nothing else."""
@@ -84,9 +103,7 @@ class LiveCache:
                 watches = [_KindWatch(self, resource, namespace) for namespace in namespaces]
                 self._watches[resource.group_kind] = watches
                 for watch in watches:
-                    watch.task = self._background.start(
-                        list_and_watch(self.kube, resource, watch.namespace, watch)
-                    )
+                    watch.task = Watch(self.kube, resource, watch.namespace, watch).start(self._background)
 
     async def watch(self, resources: list[ApiResource]) -> None:
         """Return once these kinds have been listed in full; raise if one of them cannot be."""
@@ -96,26 +113,44 @@ class LiveCache:
                 await watch.synced()
 
     async def read(self, entry: Entry, resource: ApiResource) -> Obj | None:
-        """The whole object in the resource's API version, from the server if the cache lacks that form."""
+        """The whole object in the resource's API version, from the server if the cache lacks that form.
+
+        A `status` that is nested too deeply is left out. Any other such field is an error.
+        """
         if entry.whole and entry.api_version == resource.api_version:
-            return entry.load()
-        return await self.fetch(resource, entry.key.namespace, entry.key.name)
+            obj, too_deep = entry.load(), entry.too_deep
+        elif fetched := await self.fetch(resource, entry.key.namespace, entry.key.name):
+            obj, too_deep = depth.without_deep_fields(fetched)
+        else:
+            return None
+        if fields := [name for name in too_deep if name != "status"]:
+            raise TidewardError(f"cannot read {entry.key.short}: {depth.complaint(fields[0])}")
+        return obj
 
     async def fetch(self, resource: ApiResource, namespace: str, name: str) -> Obj | None:
         """Read an object from the server, and bring the cache up to that answer."""
         key = key_of({"apiVersion": resource.api_version, "kind": resource.kind})
         known = self.index.get(key._replace(namespace=namespace, name=name))
         obj = await self.kube.get(resource, namespace, name)
-        if obj is not None:
-            self.index.put(obj, pin=True)
-        elif known:
+        if obj is None and known:
             self.index.forget(known)
+        elif obj is not None and known is None:
+            self.index.put(obj, pin=True)
+        elif obj is not None:
+            self.index.overrule(known, obj, pin=True)
         return obj
 
     def watch_changed(self, kind: GroupKind) -> None:
         self._probe_now.set()
         if not self.error:
             self._on_state(kind)
+
+    def restored(self) -> None:
+        log.warning(
+            "objects went back to earlier versions, as in a restore", server=self.kube.connection.server
+        )
+        self._probe_now.set()
+        self._on_state(None)
 
     def _adopt(self, discovery: Discovery) -> None:
         for kind, versions in self.discovery.kinds.items():
@@ -128,7 +163,7 @@ class LiveCache:
         for kind, watches in list(self._watches.items()):
             if watches[0].resource not in discovery.kinds.get(kind, ()):
                 for watch in self._watches.pop(kind):
-                    watch.stop()
+                    watch.stop(ApiError(404, "NotFound", "the kind is no longer served"))
                 for entry in self.index.of_kind(kind):
                     self.index.forget(entry)
                 changed.add(kind)
@@ -137,14 +172,22 @@ class LiveCache:
 
     async def _probe(self) -> None:
         """A watch on a dead connection stays silent, so ask now and then whether the server is there."""
+        served_at = 0.0
         while True:
             urgent, error = self._probe_now.is_set() or self.error is not None, None
             self._probe_now.clear()
             try:
                 await self.kube.request("GET", "/version", timeout=_PROBE_SECONDS)
                 await self.rediscover(max_age=0 if urgent or not self._discovered_at else _DISCOVERY_SECONDS)
+                served_at = time.monotonic()
             except TidewardError as failure:
-                error = failure
+                busy = isinstance(failure, ApiError) and failure.busy
+                if not (busy and served_at and time.monotonic() - served_at < _BUSY_SECONDS):
+                    error = failure
+            except Exception as failure:
+                error = TidewardError(
+                    f"cannot tell what the cluster serves: {count_failure('cluster-probe', failure)}"
+                )
             changed = self._answered.is_set() and bool(error) != bool(self.error)
             self.error = error
             self._answered.set()
@@ -163,11 +206,14 @@ class _KindWatch:
         self._cache = cache
         self._error: TidewardError | None = None
         self._answered = asyncio.Event()
+        self._before_list: dict[ResourceKey, Entry] = {}
+        self._went_back = False
+        self.polled = ""
 
-    def stop(self) -> None:
+    def stop(self, error: TidewardError) -> None:
         if self.task:
             self.task.cancel()
-        self._error = ApiError(404, "NotFound", "the kind is no longer served")
+        self._error = error
         self._answered.set()
 
     async def synced(self) -> None:
@@ -185,15 +231,34 @@ class _KindWatch:
     def deleted(self, obj: Obj) -> None:
         self._cache.index.remove(key_of(obj), obj["metadata"].get("uid", ""))
 
+    def listing(self) -> None:
+        self._before_list = {entry.key: entry for entry in self._entries()}
+
+    def found(self, obj: Obj) -> None:
+        self._went_back |= self._cache.index.overrule(self._before_list.get(key_of(obj)), obj)
+
     def listed(self, present: set[tuple[str, str]], version: str) -> None:
-        for entry in self._cache.index.of_kind(self.resource.group_kind):
-            covered = self.namespace in ("", entry.key.namespace)
-            if covered and entry.key[2:] not in present and not is_newer(entry.version, version):
+        before, self._before_list = self._before_list, {}
+        for entry in self._entries():
+            ahead = is_newer(entry.version, version)
+            if entry.key[2:] not in present and (entry is before.get(entry.key) or not ahead):
+                self._went_back |= ahead and version.isdigit()
                 self._cache.index.forget(entry)
         self._settle(None)
+        if self._went_back:
+            self._went_back = False
+            self._cache.restored()
+
+    def polling(self, why: str) -> None:
+        self.polled = why
+        self._cache.watch_changed(self.resource.group_kind)
 
     def failed(self, error: TidewardError) -> None:
         self._settle(error)
+
+    def _entries(self) -> list[Entry]:
+        entries = self._cache.index.of_kind(self.resource.group_kind)
+        return [entry for entry in entries if self.namespace in ("", entry.key.namespace)]
 
     def _settle(self, error: TidewardError | None) -> None:
         changed = bool(error) != bool(self._error)

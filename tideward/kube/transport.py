@@ -4,7 +4,7 @@ import ssl
 import tempfile
 import urllib.request
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -14,11 +14,13 @@ from kubernetes.aio.client.rest import RESTClientObject
 from tideward.kube.connection import Connection
 from tideward.kube.credentials import Credential, CredentialError, CredentialSource
 
+Pool = Literal["requests", "watches", "leases"]
+
 _REQUEST_CONNECTIONS = 64
 
 
 class Transport:
-    """Watches have a pool of their own: each keeps a connection, and would starve other requests."""
+    """Watches have a pool of their own, since each keeps a connection; Leases too, since they cannot wait."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -28,13 +30,13 @@ class Transport:
             self.options["server_hostname"] = connection.server_name
         if proxy := connection.proxy or _proxy_from_environment(connection.server):
             self.options["proxy"] = proxy
-        self._sessions: dict[tuple[str, bool], aiohttp.ClientSession] = {}
+        self._sessions: dict[tuple[str, Pool], aiohttp.ClientSession] = {}
 
-    def session(self, credential: Credential, *, streaming: bool) -> aiohttp.ClientSession:
+    def session(self, credential: Credential, pool: Pool) -> aiohttp.ClientSession:
         # A client certificate is fixed when a session is built, so a renewed one needs a new session.
-        slot = credential.certificate, streaming
+        slot = credential.certificate, pool
         if slot not in self._sessions:
-            self._sessions[slot] = self._build(credential, 0 if streaming else _REQUEST_CONNECTIONS)
+            self._sessions[slot] = self._build(credential, _REQUEST_CONNECTIONS if pool == "requests" else 0)
         return self._sessions[slot]
 
     async def close(self) -> None:

@@ -1,32 +1,58 @@
-"""List, then watch, for ever: the loop under every cache."""
+"""List, then watch, for ever: the loop under every cache.
+
+Silence proves nothing, so the server is asked to end each watch after half a minute. A watch that outlasts
+that is half-open. A list is the truth even where its versions are lower, as they are after a restore.
+"""
 
 import asyncio
 import random
+import time
 from contextlib import aclosing
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import orjson
 
+from tideward.background import Background, count_failure
 from tideward.errors import TidewardError
+from tideward.kube import depth
 from tideward.kube.client import ApiError, KubeClient, Params
 from tideward.kube.resources import ApiResource
+from tideward.metrics import counters
 from tideward.objects import Obj, dig
 
-_WATCH_SECONDS = 300
+_WATCH_SECONDS = range(25, 35)
+_SLACK_SECONDS = 4.0
+"""How much longer than asked a watch may take to end, and how long a resumed one may take to begin."""
+_DOUBT_SECONDS = 48.0
+"""A cache that has had no word from the server for this long has failed."""
 _MAX_BACKOFF = 5.0
+_MAX_POLL_SECONDS = 30.0
+_REASONS = {403: "refused", 405: "refused", 410: "expired"}
+_TOLERATED = {"refused": 0, "silent": 1, "dropped": 6, "expired": 6}
+"""How many watches in a row may come to nothing before the lists between them are called polling."""
 
 
 class Sink(Protocol):
     """Where a watch delivers."""
 
+    def listing(self) -> None:
+        """A list begins. It overrules all that is known by now, but not what is learnt while it runs."""
+
+    def found(self, obj: Obj) -> None:
+        """An item of that list."""
+
+    def listed(self, present: set[tuple[str, str]], version: str) -> None:
+        """The list ended, at that version, and held what is `present` (namespace, name)."""
+
     def changed(self, obj: Obj) -> None: ...
 
     def deleted(self, obj: Obj) -> None: ...
 
-    def listed(self, present: set[tuple[str, str]], version: str) -> None:
-        """A list ended. Whatever is not `present` (namespace, name), nor newer than `version`, is gone."""
+    def failed(self, error: TidewardError) -> None:
+        """The cache is not to be trusted until the next list has ended."""
 
-    def failed(self, error: TidewardError) -> None: ...
+    def polling(self, why: str) -> None:
+        """Lists stand in for the watch, so changes show late. Empty once the watch works again."""
 
 
 def is_newer(version: str, than: str) -> bool:
@@ -40,70 +66,183 @@ def version_of(obj: Obj) -> str:
     return str(dig(obj, "metadata", "resourceVersion", default=""))
 
 
-async def list_and_watch(
-    kube: KubeClient, resource: ApiResource, namespace: str, sink: Sink, params: Params | None = None
-) -> None:
-    """Runs until cancelled. After any failure, 410 Gone included, it lists again."""
-    backoff = 0.1
-    while True:
-        try:
-            version = await _list(kube, resource, namespace, sink, params)
-            while True:
-                started = asyncio.get_running_loop().time()
-                version = await _watch(kube, resource, namespace, sink, params, version)
-                backoff = 0.1
-                if asyncio.get_running_loop().time() - started < 1:
-                    await asyncio.sleep(0.2)  # A server that is shutting down ends watches at once.
-        except _WatchBrokeError:
-            pass  # Only a list that fails counts as a failure.
-        except TidewardError as error:
-            sink.failed(error)
-        await asyncio.sleep(backoff * random.uniform(0.5, 1))
-        backoff = min(backoff * 2, _MAX_BACKOFF)
+def went_back(old: Obj | None, new: Obj | None) -> bool:
+    """Whether a change that a cache reports comes from a restore of the cluster."""
+    return old is not None and new is not None and not is_newer(version_of(new), version_of(old))
 
 
-class _WatchBrokeError(Exception):
+class _Event(NamedTuple):
+    after: str
+    """The version from which a watch would deliver it first."""
+    identity: tuple[str, str, str]
+
+
+class _SilentError(Exception):
     pass
 
 
-async def _list(
-    kube: KubeClient, resource: ApiResource, namespace: str, sink: Sink, params: Params | None
-) -> str:
-    present: set[tuple[str, str]] = set()
-    version = ""
-    async for page in kube.pages(resource, namespace, params=params):
-        version = version_of(page)
-        for item in page["items"]:
-            present.add((item["metadata"].get("namespace", ""), item["metadata"]["name"]))
-            sink.changed(item)
-    sink.listed(present, version)
-    return version
+class Watch:
+    """Feeds a sink with one collection."""
 
+    def __init__(
+        self,
+        kube: KubeClient,
+        resource: ApiResource,
+        namespace: str,
+        sink: Sink,
+        params: Params | None = None,
+    ) -> None:
+        self._kube = kube
+        self._resource = resource
+        self._namespace = namespace
+        self._sink = sink
+        self._params = params
+        self._version = ""
+        self._last: _Event | None = None
+        self._heard_at = time.monotonic()
+        self._failed = False
+        self._polling = ""
+        self._misses = 0
+        self._pause = 0.0
+        self._alarm: asyncio.TimerHandle | None = None
 
-async def _watch(
-    kube: KubeClient, resource: ApiResource, namespace: str, sink: Sink, params: Params | None, version: str
-) -> str:
-    seconds = _WATCH_SECONDS + random.randrange(_WATCH_SECONDS)
-    query = {
-        **(params or {}),
-        "watch": "true",
-        "allowWatchBookmarks": "true",
-        "resourceVersion": version,
-        "timeoutSeconds": str(seconds),
-    }
-    try:
-        async with aclosing(
-            kube.stream(resource.path(namespace), params=query, idle_timeout=seconds + 10)
-        ) as lines:
-            async for line in lines:
-                event = orjson.loads(line)
-                if event["type"] == "ERROR":
-                    raise ApiError.from_status(event["object"])
-                version = version_of(event["object"])
-                if event["type"] == "DELETED":
-                    sink.deleted(event["object"])
-                elif event["type"] != "BOOKMARK":
-                    sink.changed(event["object"])
-    except (ApiError, orjson.JSONDecodeError):
-        raise _WatchBrokeError from None
-    return version
+    def start(self, background: Background) -> asyncio.Task[None]:
+        return background.supervise("watch", self._run)
+
+    async def _run(self) -> None:
+        self._check_silence()
+        try:
+            while True:
+                await self._list_and_follow()
+        finally:
+            if self._alarm:
+                self._alarm.cancel()
+
+    async def _list_and_follow(self) -> None:
+        longest = _MAX_BACKOFF
+        try:
+            await self._list()
+            longest = await self._follow()
+        except TidewardError as error:
+            # A busy server is waited out, for as long as the cache is recent.
+            if not (isinstance(error, ApiError) and error.busy and self._version):
+                self._fail(error)
+        except Exception as error:
+            self._fail(TidewardError(count_failure("watch", error)))
+        self._pause = min(max(self._pause * 2, 0.1 if longest == _MAX_BACKOFF else 1), longest)
+        await asyncio.sleep(self._pause * random.uniform(0.5, 1))
+
+    async def _list(self) -> None:
+        present: set[tuple[str, str]] = set()
+        version = ""
+        self._sink.listing()
+        async for page in self._kube.pages(self._resource, self._namespace, params=self._params):
+            version = version_of(page)
+            if not self._version:
+                self._heard_at = time.monotonic()  # Until the first list ends, there is nothing to go stale.
+            for item in page["items"]:
+                present.add((item["metadata"].get("namespace", ""), item["metadata"]["name"]))
+                self._sink.found(item)
+        self._version, self._last = version, None
+        self._heard_at, self._failed = time.monotonic(), False
+        self._sink.listed(present, version)
+
+    async def _follow(self) -> float:
+        """Watch until it takes a list to be sure again. Returns the longest pause that may precede that."""
+        overlap = None
+        while not self._failed:
+            started, reason, cause = time.monotonic(), "dropped", "its watch ends at once"
+            try:
+                if await self._watch(overlap):
+                    overlap = None
+                    continue
+            except _SilentError:
+                reason, cause = "silent", "its watch stays open but passes nothing"
+            except ApiError as error:
+                reason, cause = _REASONS.get(error.status, reason), f"it cannot be watched: {error}"
+            except orjson.JSONDecodeError:
+                cause = "its watch passes something that is no JSON"
+            counters.WATCH_RESTARTS.labels(self._kube.connection.server, reason).inc()
+            # Only a second sight of the last event proves that the cluster still has the history that we saw.
+            if reason == "dropped" and self._last and self._last is not overlap:
+                overlap = self._last
+                await asyncio.sleep(0.2)
+                continue
+            if reason != "dropped" or time.monotonic() - started < _SLACK_SECONDS:
+                self._misses += 1
+            if self._misses > _TOLERATED[reason]:
+                self._poll(cause)
+                return _MAX_BACKOFF if reason == "silent" else _MAX_POLL_SECONDS
+            break
+        return _MAX_BACKOFF
+
+    async def _watch(self, overlap: _Event | None) -> bool:
+        """Returns whether it ended at the agreed time, so that the next can simply go on from there."""
+        seconds, started = random.choice(_WATCH_SECONDS), time.monotonic()
+        query = {
+            **(self._params or {}),
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": overlap.after if overlap else self._version,
+            "timeoutSeconds": str(seconds),
+        }
+        deadline = asyncio.get_running_loop().time() + seconds + _SLACK_SECONDS
+        try:
+            async with (
+                asyncio.timeout_at(deadline - seconds if overlap else deadline) as limit,
+                aclosing(self._kube.stream(self._resource.path(self._namespace), params=query)) as lines,
+            ):
+                async for line in lines:
+                    if not self._take(depth.loads(line), overlap):
+                        return False
+                    if overlap:
+                        overlap = None
+                        limit.reschedule(deadline)
+        except TimeoutError:
+            if overlap:
+                return False
+            raise _SilentError from None
+        if overlap or not -1 < time.monotonic() - started - seconds < _SLACK_SECONDS:
+            return False
+        self._proven()
+        return True
+
+    def _take(self, event: Obj, overlap: _Event | None) -> bool:
+        """False if the watch is of no further use."""
+        kind, obj = event["type"], event["object"]
+        if kind == "ERROR":
+            raise ApiError.from_status(obj)
+        version = version_of(obj)
+        identity = kind, dig(obj, "metadata", "uid", default=""), version
+        if self._failed or (overlap and identity != overlap.identity):
+            return False
+        if kind != "BOOKMARK" and not overlap:
+            self._last = _Event(self._version, identity)
+            (self._sink.deleted if kind == "DELETED" else self._sink.changed)(obj)
+        self._version = version
+        self._proven()
+        return True
+
+    def _proven(self) -> None:
+        self._heard_at, self._misses, self._pause = time.monotonic(), 0, 0
+        self._poll("")
+
+    def _poll(self, why: str) -> None:
+        if why != self._polling:
+            self._polling = why
+            self._sink.polling(why)
+
+    def _fail(self, error: TidewardError) -> None:
+        self._failed = True
+        self._sink.failed(error)
+
+    def _check_silence(self) -> None:
+        """Runs beside the requests, so that none of them can delay the doubt."""
+        left = self._heard_at + _DOUBT_SECONDS - time.monotonic()
+        self._alarm = asyncio.get_running_loop().call_later(
+            left if left > 0 else _DOUBT_SECONDS / 4, self._check_silence
+        )
+        if left <= 0 and not self._failed:
+            self._fail(
+                ApiError(0, "Timeout", f"the API server gave no usable answer for {_DOUBT_SECONDS:.0f} s")
+            )

@@ -32,6 +32,10 @@ SET_RECONCILES = Histogram(
     "argocd_appset_reconcile", "Seconds that a pass over a set took", ["namespace", "name"], buckets=_BUCKETS
 )
 _LOGINS = Counter("argocd_login_request", "Logins with a password", ["status"])
+TASK_FAILURES = Counter("tideward_task_failures", "Background tasks that died or hung", ["task", "reason"])
+WATCH_RESTARTS = Counter(
+    "tideward_watch_restarts", "Watches that did not end as agreed", ["server", "reason"]
+)
 WEBHOOKS = Counter("argocd_webhook_requests", "Webhooks accepted", ["repo"])
 
 

@@ -1,5 +1,6 @@
 """The first step of a refresh: is the Application ours and valid, and what is to be rendered?"""
 
+import asyncio
 import random
 import time
 
@@ -7,7 +8,6 @@ from tideward import names
 from tideward.application import project_of, skips_reconcile, sources_of
 from tideward.controlplane.clusters import DestinationError
 from tideward.controlplane.settings import Settings, SettingsError
-from tideward.errors import TidewardError
 from tideward.objects import Obj, annotations_of, dig
 from tideward.reconcile import target as targets
 from tideward.reconcile.confirmation import confirm, rest_of
@@ -16,6 +16,8 @@ from tideward.reconcile.messages import Checked, CheckInput, Hint, Render, Verdi
 from tideward.reconcile.renders import request_key
 from tideward.times import parse_timestamp
 
+STEP_SECONDS = 600.0
+"""The deadline of a check or a comparison. Each of their requests has a far shorter one."""
 _FALLBACK_POLL_SECONDS = 180.0
 
 
@@ -40,10 +42,13 @@ async def check(engine: Engine, request: CheckInput) -> Checked:
     checked.refresh_request = refresh_request(app)
     if rest := engine.watchlist.rest_of(key):
         rest.claimed = True
+    engine.check_failures.pop(key, None)
     try:
-        await _find_render(engine, app, hint, request.last_render and engine.bookmarks.render(key), checked)
-    except TidewardError:
-        checked.full = True
+        async with asyncio.timeout(STEP_SECONDS):
+            last = request.last_render and engine.bookmarks.render(key)
+            await _find_render(engine, app, hint, last, checked)
+    except Exception as error:
+        checked.full, engine.check_failures[key] = True, error
     if rest and checked.render:
         async with engine.watchlist.working_on(key):
             checked.verdict = await standing_verdict(engine, app, checked, checked.render)
@@ -112,7 +117,6 @@ async def _find_render(engine: Engine, app: Obj, hint: Hint, last: Render | None
     checked.full = True
     checked.hard = hint.hard or hard_refresh_due(app, target.settings)
     if checked.hard:
-        await target.destination.live.rediscover()
         await target.destination.sweep(again=True)
         request = target.render_request(target.destination.live.discovery)
     # Half an interval lets one look-up serve many Applications, and none sees the same refs twice.

@@ -1,6 +1,7 @@
 """Judging each of an Application's objects: is it in sync, and is it healthy?"""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tideward import names
@@ -10,8 +11,9 @@ from tideward.diff.ignore import IgnoreRules
 from tideward.errors import TidewardError
 from tideward.health.checker import HealthChecker
 from tideward.health.status import MISSING, UNKNOWN, Health, HealthCheckError
+from tideward.kube import depth
 from tideward.kube.apply import ApplyOptions
-from tideward.objects import Obj, annotation_list, annotations_of
+from tideward.objects import Obj, ResourceKey, annotation_list, annotations_of
 from tideward.reconcile.desired import Condition
 from tideward.reconcile.inventory import Inventory, Pair
 from tideward.reconcile.target import Target
@@ -92,6 +94,15 @@ async def compare(
     return comparison
 
 
+def hold_flapping(comparison: Comparison, held_health: Callable[[ResourceKey], str]) -> None:
+    """Give each object that is flapping one steady health, and a condition."""
+    for item in comparison.items:
+        if item.pair.live and item.health and (held := held_health(item.pair.key)):
+            item.health = Health(held, "Its health is flapping")
+            message = f"The health of {item.pair.key.short} is flapping: it counts as {held} until it settles"
+            comparison.conditions.append(Condition("FlappingWarning", message))
+
+
 async def diff_pair(
     target: Target, pair: Pair, rules: IgnoreRules, *, hard: bool = False
 ) -> ObjectDiff | None:
@@ -125,4 +136,6 @@ def _sync_status(item: Item, *, failed: bool) -> str:
 async def _health(pair: Pair, checker: HealthChecker, target: Target) -> Health | None:
     if pair.is_skipped or not pair.permitted:
         return None
+    if pair.status_too_deep:
+        raise HealthCheckError(depth.complaint("status"))
     return Health(MISSING) if pair.live is None else await checker.assess(pair.live, target.settings)

@@ -23,6 +23,7 @@ from tideward.tree import inferred_parents, slim
 
 _Errors = dict[GroupKind, TidewardError]
 
+_SWEEP_PATIENCE_SECONDS = 15.0
 _SWEEP_RETRY_SECONDS = 1.0
 _MAX_SWEEP_RETRY_SECONDS = 300.0
 
@@ -53,7 +54,7 @@ class Destination:
             kube,
             self.index,
             namespaces=cluster.namespaces,
-            on_state=lambda kind: observer.state_changed(self, kind),
+            on_state=self._state_changed,
         )
         self.swept_kinds: dict[str, set[GroupKind]] = {}
         """For each Application, the kinds of which the last sweep found an object of its."""
@@ -66,14 +67,18 @@ class Destination:
         self._sweep_due = 0.0
         self._sweep_again = asyncio.Event()
         self._ownerless: dict[str, tuple[float, list[Obj]]] = {}
-        self._background = Background()
-        self._background.start(self._keep_swept())
+        self._background = Background(lambda: observer.state_changed(self, None))
+        self._background.supervise("sweep", self._keep_swept)
 
     async def close(self) -> None:
         await self._background.close()
         await self._sweep.aclose()
         await self.live.close()
         await self.kube.close()
+
+    def troubles(self, kinds: Iterable[GroupKind]) -> list[str]:
+        """Why changes to objects of these kinds may show late."""
+        return [*self.live.troubles(kinds), *self._background.troubles]
 
     def excludes(self, kind: GroupKind) -> bool:
         if kind not in self._excluded:
@@ -89,11 +94,15 @@ class Destination:
         return resource.namespaced or not self.cluster.namespaces or self.cluster.cluster_resources
 
     async def sweep(self, *, again: bool = False) -> None:
-        """Find the tracked objects of all kinds that answer: once, or `again`. The others are tried later."""
+        """Find the tracked objects of all kinds: once, or `again`. What is slow or fails is found later."""
         since = time.time() if again else 0
-        if await self._cover(self._sweep, since, set()):
-            self._sweep_due = max(self._sweep_due, since)
-            self._sweep_again.set()
+        try:
+            async with asyncio.timeout(_SWEEP_PATIENCE_SECONDS):
+                if not await self._cover(self._sweep, since, set()):
+                    return
+        except (TimeoutError, ApiError):
+            await self.live.ready()
+        self._sweep_later(since)
 
     async def sweep_completely(self, *, since: float, uses: set[GroupKind]) -> None:
         """Return once `swept_kinds` comes from a look at every kind that began at or after that Unix time.
@@ -137,16 +146,26 @@ class Destination:
         discovery = await self.live.rediscover(max_age=max(time.time() - since, 0))
         resources = [r for r in self.watchable(discovery.kinds) if r.namespaced or not namespaced]
         aggregated = await self.live.aggregated_groups()
+        # Of an API that is known to be down, only its users' kinds are worth a try.
+        unasked = ({r.group_kind for r in resources} - uses) | (uses - discovery.kinds.keys())
+        down = {kind for kind in unasked if kind[0] in discovery.stale_groups}
+        resources = [r for r in resources if r.group_kind not in down]
         errors = await sweep.cover(resources, since=since, aggregated=aggregated, uses=uses)
-        for kind in uses - discovery.kinds.keys():
-            if kind[0] in discovery.stale_groups:
-                errors[kind] = ApiError(503, "ServiceUnavailable", "its API is unavailable")
-        return errors
+        return errors | dict.fromkeys(down, ApiError(503, "ServiceUnavailable", "its API is unavailable"))
 
     async def _require(self, errors: _Errors, uses: set[GroupKind]) -> None:
         aggregated = await self.live.aggregated_groups()
         if missed := {k: error for k, error in errors.items() if k in uses or k[0] not in aggregated}:
             raise incomplete(missed)
+
+    def _sweep_later(self, since: float) -> None:
+        self._sweep_due = max(self._sweep_due, since)
+        self._sweep_again.set()
+
+    def _state_changed(self, kind: GroupKind | None) -> None:
+        if kind is None and not self.live.error:
+            self._sweep_later(time.time())  # The cluster may have come back with other objects.
+        self._observer.state_changed(self, kind)
 
     def _owner_to_sweep(self, obj: Obj) -> str | None:
         return None if dig(obj, "metadata", "ownerReferences") else self.tracking.owner(obj) or None
@@ -162,16 +181,15 @@ class Destination:
 
     async def _keep_swept(self) -> None:
         """Sweeps at the start, and goes on trying the kinds that any sweep had to leave out."""
+        pause = _SWEEP_RETRY_SECONDS
         while True:
             self._sweep_again.clear()
-            pause = _SWEEP_RETRY_SECONDS
-            while True:
-                with contextlib.suppress(TidewardError):
-                    if not await self._cover(self._sweep, self._sweep_due, set()):
-                        break
-                    pause = min(pause * 2, _MAX_SWEEP_RETRY_SECONDS)
-                await asyncio.sleep(pause)
-            await self._sweep_again.wait()
+            complete = False
+            with contextlib.suppress(TidewardError):
+                complete = not await self._cover(self._sweep, self._sweep_due, set())
+            pause = _SWEEP_RETRY_SECONDS if complete else min(pause * 2, _MAX_SWEEP_RETRY_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._sweep_again.wait(), None if complete else pause)
 
 
 def _if_ownerless(obj: Obj) -> Obj | None:

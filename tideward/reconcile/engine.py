@@ -10,6 +10,7 @@ from tideward.background import Background
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
 from tideward.health.checker import HealthChecker
+from tideward.kube.watch import went_back
 from tideward.objects import Obj, dig, name_of, namespace_of
 from tideward.placement import Placement
 from tideward.reconcile import views
@@ -63,14 +64,16 @@ class Engine:
         self.publisher = Publisher(store, self.checker)
         self.events = Events(plane.kube)
         self.background = Background()
+        self.check_failures: dict[AppKey, Exception] = {}
+        """Why the last check came to no render. The comparison that follows reports it."""
         self._store = store
         self._wake_application = wake
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Engine"]:
-        self.background.start(self.watchlist.judge_forever())
-        self.background.start(self.watchlist.redraw_forever(self._redraw))
-        self.background.start(self.events.send_forever())
+        self.background.supervise("judge", self.watchlist.judge_forever)
+        self.background.supervise("redraw", lambda: self.watchlist.redraw_forever(self._redraw))
+        self.background.supervise("events", self.events.send_forever)
         unsubscribe = self.plane.applications.subscribe(self._application_changed)
         try:
             yield self
@@ -87,11 +90,15 @@ class Engine:
         self.watchlist.forget(app)
         self.publisher.forget(app)
         self.bookmarks.forget(app)
+        self.check_failures.pop(app, None)
 
     def _application_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old and dig(old, "metadata", "uid") != dig(new, "metadata", "uid"):
             self.forget(app_key(old))
             self.background.start(views.withdraw(self._store, old))
+        elif new and went_back(old, new) and self.bookmarks.render(app_key(new)):
+            self.watchlist.unwatch(app_key(new))
+            self.refresh(new)
 
     def _wake(self, key: AppKey) -> None:
         if app := self.plane.applications.get(*key):

@@ -29,6 +29,8 @@ class Pair:
     owned: bool = False
     """The live object is this Application's to delete."""
     permitted: bool = True
+    status_too_deep: bool = False
+    """The live object's `status` could not be read, and is left out."""
 
     @property
     def obj(self) -> Obj:
@@ -140,6 +142,7 @@ async def _pair_desired(target: Target, inventory: Inventory, key: ResourceKey, 
         current = destination.index.get(key)
         read_version = dig(pair.live, "metadata", "resourceVersion")
         inventory.entries[key] = current if current and current.version == read_version else entry
+        pair.status_too_deep = pair.live is not None and "status" in (current or entry).too_deep
     if pair.live is not None:
         pair.owned = destination.tracking.owns(target.instance, pair.live)
         _warn_if_shared(target, inventory, pair.live)

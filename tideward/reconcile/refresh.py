@@ -1,10 +1,12 @@
 """The second step of a refresh: compare, decide on auto-sync, and write the status."""
 
+import asyncio
 import time
 from dataclasses import dataclass, field, replace
 
 from tideward import names
 from tideward.application import operation_running, operation_state, sources_of
+from tideward.background import count_failure
 from tideward.errors import TidewardError
 from tideward.kube.client import ApiError
 from tideward.metrics import counters
@@ -15,10 +17,17 @@ from tideward.policies.steering import Steering, steer
 from tideward.reconcile import status as statuses
 from tideward.reconcile import target as targets
 from tideward.reconcile.applications import is_too_large
-from tideward.reconcile.check import is_skipped, next_poll_seconds, refresh_request, standing_verdict
-from tideward.reconcile.comparison import Comparison, compare
+from tideward.reconcile.check import (
+    STEP_SECONDS,
+    is_skipped,
+    next_poll_seconds,
+    refresh_request,
+    standing_verdict,
+)
+from tideward.reconcile.comparison import Comparison, compare, hold_flapping
 from tideward.reconcile.confirmation import lay_to_rest
 from tideward.reconcile.desired import Condition, Desired
+from tideward.reconcile.doubts import BRIDGE_WARNING, CONTROLLER_WARNING
 from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.inventory import take_inventory
 from tideward.reconcile.messages import Checked, CompareInput, Render, Verdict, Wake
@@ -34,6 +43,7 @@ from tideward.tree import summarize
 _RETRY = Wake(seconds=10, summary="Try again after an error")
 _DEPENDENCIES_NOT_ASKED = Blocked("Waiting for dependencies", "Wait for dependencies")
 _ORPHAN_MAX_AGE = 90.0
+_KEPT_CONDITIONS = (*statuses.DELETION_CONDITIONS, CONTROLLER_WARNING, BRIDGE_WARNING)
 
 
 class _StaleError(Exception):
@@ -82,16 +92,26 @@ async def _examine(engine: Engine, app: Obj, request: CompareInput) -> _Findings
     findings, key = _Findings(request.render, engine.plane.surroundings), app_key(app)
     try:
         findings.target = targets.check(engine.plane, engine.destinations, app, sources_of(app))
-        await _compare(engine, findings.target, findings, request.checked)
+        async with asyncio.timeout(STEP_SECONDS):
+            await _compare(engine, findings.target, findings, request.checked)
         return findings
+    except _StaleError:
+        raise
     except InvalidSpecError as error:
         findings.conditions = [Condition("InvalidSpecError", problem) for problem in error.problems]
     except TidewardError as error:
         kind = "ComparisonError" if findings.target else "UnknownError"
         prefix = "Failed to load live state: " if isinstance(error, ApiError) else ""
         findings.conditions = [Condition(kind, f"{prefix}{error}")]
-        findings.retry = isinstance(error, ApiError) and not (
+        findings.retry = (isinstance(error, ApiError) or findings.render is None) and not (
             findings.target and findings.target.destination.live.error
+        )
+    except Exception as error:
+        # The last verdict must not stand, and whoever asked for this refresh needs an answer.
+        cause = count_failure("comparison", error)
+        findings.conditions, findings.retry = (
+            [Condition("UnknownError", f"The comparison failed: {cause}")],
+            True,
         )
     findings.comparison = None
     engine.publisher.forget(key)
@@ -107,6 +127,10 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
     discovery = await target.destination.live.ready()
     # Settings that would have stopped the render are reported from here.
     _ = target.settings.reconciliation_seconds, target.settings.hard_reconciliation_seconds
+    # A cluster that has answered since the check is no cause to report.
+    failure = engine.check_failures.pop(key, None)
+    if render is None and failure and not isinstance(failure, ApiError | InvalidSpecError):
+        raise failure
     if render is None or render.request_key != request_key(target.render_request(discovery)):
         raise _StaleError
     try:
@@ -123,7 +147,12 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
     comparison = await compare(
         target, inventory, engine.checker, render_error=render_error, hard=checked.hard
     )
+    hold_flapping(comparison, lambda resource: engine.watchlist.held_health(key, resource))
     findings.comparison, findings.conditions = comparison, comparison.conditions
+    findings.conditions += [
+        Condition("WatchWarning", f"Changes in the cluster may show late: {trouble}")
+        for trouble in target.destination.troubles({each.group_kind for each in inventory.entries})
+    ]
     findings.desired = None if render_error else inventory.desired
     findings.retry |= comparison.failed and not render_error and not inventory.conditions
     max_age = (
@@ -152,7 +181,7 @@ def _status(app: Obj, findings: _Findings, checked: Checked) -> Obj:
     # Clients take an operation for finished only once a comparison has followed it.
     if checked.full or status.get("reconciledAt", "") < operation_state(app).get("finishedAt", "0"):
         status["reconciledAt"] = at
-    return statuses.with_conditions(status, findings.conditions, at, keep=statuses.DELETION_CONDITIONS)
+    return statuses.with_conditions(status, findings.conditions, at, keep=_KEPT_CONDITIONS)
 
 
 async def _record(engine: Engine, app: Obj, findings: _Findings, checked: Checked) -> Verdict:
@@ -213,7 +242,7 @@ def _outcome(
     status = {**steering.app["status"], "conditions": dig(app, "status", "conditions")}
     conditions = findings.conditions + steering.conditions
     steering.app["status"] = statuses.with_conditions(
-        status, conditions, timestamp(at), keep=statuses.DELETION_CONDITIONS
+        status, conditions, timestamp(at), keep=_KEPT_CONDITIONS
     )
     return steering
 

@@ -5,14 +5,14 @@ diff or the health verdict may differ from that; any other change only redraws t
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-import structlog
-
 from tideward.application import split_instance_name
+from tideward.background import count_failure
 from tideward.controlplane.plane import ControlPlane
 from tideward.diff.updates import update_matters
 from tideward.errors import TidewardError
@@ -20,13 +20,15 @@ from tideward.health.checker import HealthChecker
 from tideward.kube.index import Entry
 from tideward.objects import GroupKind, ResourceKey
 from tideward.reconcile.destinations import Destination
+from tideward.reconcile.flapping import Flips
 from tideward.reconcile.rest import Rest
 
 AppKey = tuple[str, str]
-log = structlog.get_logger()
 
 _TREE_DELAY = 0.5
 _MAX_DEPTH = 8
+_JUDGE_SECONDS = 20.0
+_REDRAW_SECONDS = 30.0
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Watchlist:
         self._apps: dict[AppKey, Watched] = {}
         self._interested: dict[tuple[Destination, ResourceKey], set[AppKey]] = {}
         self._locks: defaultdict[AppKey, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._flips: dict[tuple[AppKey, ResourceKey], Flips] = {}
         self._to_judge: set[AppKey] = set()
         self._to_redraw: set[AppKey] = set()
         self._judge_now = asyncio.Event()
@@ -83,6 +86,8 @@ class Watchlist:
         """Record an object as the Application's own write left it."""
         if watched := self._apps.get(app):
             watched.seen[entry.key] = entry
+            if (flips := self._flips.get((app, entry.key))) and not flips.held:
+                del self._flips[app, entry.key]  # A run of syncs is no flapping.
             self._interested.setdefault((watched.destination, entry.key), set()).add(app)
 
     def let_rest(self, app: AppKey, rest: Rest) -> None:
@@ -93,6 +98,11 @@ class Watchlist:
     def rest_of(self, app: AppKey) -> Rest | None:
         watched = self._apps.get(app)
         return watched.rest if watched and not watched.woken else None
+
+    def held_health(self, app: AppKey, key: ResourceKey) -> str:
+        """The health to show for an object that is flapping. Empty for any other."""
+        flips = self._flips.get((app, key))
+        return flips.held if flips else ""
 
     def others_wanting(self, app: AppKey, destination: Destination, key: ResourceKey) -> list[AppKey]:
         return sorted(self._interested.get((destination, key), set()) - {app})
@@ -126,10 +136,10 @@ class Watchlist:
         while True:
             await self._judge_now.wait()
             self._judge_now.clear()
-            apps, self._to_judge = self._to_judge, set()
-            for app in apps:
+            for app in list(self._to_judge):
+                self._to_judge.discard(app)
                 if app in self._apps and not self._locks[app].locked():
-                    await self._judge(app, self._apps[app])
+                    await self._or_compare(app, "judge", _JUDGE_SECONDS, self._judge(app, self._apps[app]))
 
     async def redraw_forever(self, redraw: Callable[[AppKey], Awaitable[None]]) -> None:
         while True:
@@ -141,11 +151,17 @@ class Watchlist:
                 if self._locks[app].locked():
                     self._redraw(app)
                     continue
-                try:
-                    async with self.working_on(app):
-                        await redraw(app)
-                except Exception:
-                    log.exception("cannot redraw a resource tree", application="/".join(app))
+                async with self.working_on(app):
+                    await self._or_compare(app, "redraw", _REDRAW_SECONDS, redraw(app))
+
+    async def _or_compare(self, app: AppKey, task: str, seconds: float, work: Awaitable[None]) -> None:
+        """Work for one Application that fails or hangs holds up no other. A comparison reports the cause."""
+        try:
+            async with asyncio.timeout(seconds):
+                await work
+        except Exception as error:
+            count_failure(task, error)
+            self._wake(app)
 
     async def _judge(self, app: AppKey, watched: Watched) -> None:
         keys, watched.dirty = watched.dirty, set()
@@ -155,7 +171,7 @@ class Watchlist:
                 continue
             if watched.rest:
                 watched.rest.exact_until = 0
-            if before is None or after is None or await self._matters(before, after):
+            if before is None or after is None or await self._matters(app, before, after):
                 self._wake(app)
                 return
             watched.seen[key] = after
@@ -166,17 +182,37 @@ class Watchlist:
             self._apps[app].woken = True
         self._signal(app)
 
-    async def _matters(self, before: Entry, after: Entry) -> bool:
-        if before.version == after.version:
+    async def _matters(self, app: AppKey, before: Entry, after: Entry) -> bool:
+        if before.version == after.version and before.whole != after.whole:
             return False
         old, new, settings = before.load(), after.load(), self._plane.settings
         try:
-            if update_matters(old, new, settings):
+            if before.too_deep != after.too_deep or update_matters(old, new, settings):
                 return True
             verdicts = [await self._checker.assess(obj, settings) for obj in (old, new)]
         except TidewardError:
             return True
-        return len({verdict and verdict.status for verdict in verdicts}) > 1
+        was, health = (verdict.status if verdict else "" for verdict in verdicts)
+        flips = self._flips.get((app, after.key))
+        if not health or (was == health and not flips):
+            return was != health
+        if flips is None:
+            flips = self._flips[app, after.key] = Flips()
+        first, damped = not flips.recent, flips.note(health, time.monotonic())
+        if first:
+            self._settle(app, after.key, flips)
+        return not damped and (was != health or bool(flips.held))
+
+    def _settle(self, app: AppKey, key: ResourceKey, flips: Flips) -> None:
+        """Forget an object's changes of health once they have stopped."""
+        if self._flips.get((app, key)) is not flips:
+            return
+        if (left := flips.settles_at - time.monotonic()) > 0:
+            asyncio.get_running_loop().call_later(left, self._settle, app, key, flips)
+            return
+        del self._flips[app, key]
+        if flips.held:
+            self._wake(app)
 
     def _concerned(self, destination: Destination, entry: Entry) -> set[AppKey]:
         apps = set(self._interested.get((destination, entry.key), ()))

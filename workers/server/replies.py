@@ -1,5 +1,6 @@
 """JSON replies and errors, in the shapes that Argo CD's clients expect."""
 
+import json
 from http import HTTPStatus
 from typing import Any
 
@@ -52,7 +53,15 @@ class Json(Response):
     media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
+        return to_json(content)
+
+
+def to_json(content: Any) -> bytes:
+    try:
         return orjson.dumps(content)
+    except orjson.JSONEncodeError:
+        # One object that is nested too deeply for orjson must not spoil the list that it is in.
+        return json.dumps(content, separators=(",", ":")).encode()
 
 
 def http_status(code: int) -> int:

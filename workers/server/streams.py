@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from typing import TypeVar
 
-import orjson
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -17,7 +16,7 @@ from tideward.errors import TidewardError
 from tideward.objects import Obj
 from tideward.tenancy.rbac import Identity
 from workers.server.dependencies import identify, parts_of
-from workers.server.replies import Json, stream_error
+from workers.server.replies import Json, stream_error, to_json
 
 T = TypeVar("T")
 
@@ -98,7 +97,7 @@ async def stream_reply(
     as_events = EVENT_STREAM in request.headers.get("accept", "")
 
     def chunk(message: Obj) -> bytes:
-        return b"data: %s\n\n" % orjson.dumps(message) if as_events else orjson.dumps(message) + b"\n"
+        return b"data: %s\n\n" % to_json(message) if as_events else to_json(message) + b"\n"
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         try:
