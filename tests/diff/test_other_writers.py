@@ -102,12 +102,21 @@ async def test_a_field_that_a_rollout_undo_brought_back_goes(bench):
     assert "workingDir" not in main(await bench.apply(web()))
 
 
-async def test_a_field_that_a_controller_took_over_stays_when_git_drops_it(bench):
-    await bench.apply(BOTH)
+@pytest.mark.parametrize("first", ["ours", "client-side"])
+async def test_a_field_that_a_controller_took_over_stays_when_git_drops_it(bench, first):
+    await bench.apply(BOTH) if first == "ours" else bench.client_side_apply(BOTH)
     bench.edit(BOTH, {"data": {"b": "injected"}}, manager="cainjector")
 
     assert await bench.changed(ONE) == []
     assert (await bench.apply(ONE))["data"] == {"a": "1", "b": "injected"}
+
+
+async def test_our_part_of_an_item_that_a_controller_applies_too_goes(bench):
+    await bench.apply(web(ports=[{"containerPort": 80, "name": "http"}]))
+    bench.cluster.apply(web(ports=[{"containerPort": 80}]), bench.namespace, manager="operator")
+
+    assert await bench.changed(web()) == [f"{CONTAINER}/ports/0/name"]
+    assert main(await bench.apply(web()))["ports"] == [{"containerPort": 80, "protocol": "TCP"}]
 
 
 async def test_the_record_on_a_copy_says_nothing_about_the_copy(bench):
@@ -157,6 +166,14 @@ async def test_an_item_whose_key_was_edited_is_still_ours(bench, field, item, ke
     assert left == {each[key] for each in [*items, theirs] if each}
 
 
+async def test_an_item_of_argo_cd_whose_key_was_edited_is_healed(bench):
+    desired = web(env=[{"name": "A", "value": "1"}])
+    bench.client_side_apply(desired)
+    bench.edit(desired, replacing(f"{CONTAINER}/env/0/name", "B"), manager="kubectl-edit")
+
+    assert main(await bench.apply(desired))["env"] == main(desired)["env"]
+
+
 async def test_an_item_that_a_controller_added_is_not_taken_for_an_edited_one(bench):
     desired = web(env=[{"name": "A", "value": "1"}])
     await bench.apply(desired)
@@ -177,6 +194,17 @@ async def test_dropped_replicas_stay_for_an_autoscaler(bench, scaler, first):
 
     expected = 1 if scaler == "of another workload" else 4
     assert result["spec"]["replicas"] == (await bench.apply(web(None)))["spec"]["replicas"] == expected
+
+
+async def test_dropped_replicas_differ_once_their_autoscaler_is_deleted(bench):
+    await bench.apply(web(4))
+    hpa = autoscaler("web", minimum=1)
+    hpa["metadata"]["finalizers"] = ["example.org/held"]
+    bench.cluster.apply(hpa, bench.namespace)
+    assert await bench.changed(web(None)) == []
+
+    bench.cluster.delete(hpa["kind"], "web", bench.namespace)
+    assert await bench.changed(web(None)) == ["/spec/replicas"]
 
 
 async def test_ignored_fields_of_a_restored_claim_stay(bench):

@@ -15,6 +15,7 @@ from tideward.diff.local import Comparison, is_scalar, normalize
 from tideward.diff.paths import pointer_to
 from tideward.diff.schemas import Schemas
 from tideward.kube.apply import ApplyOptions, apply
+from tideward.kube.autoscalers import REPLICAS
 from tideward.kube.client import ApiError, KubeClient
 from tideward.kube.declared import RECORD, record_text
 from tideward.kube.fields import MISSING, lookup, same
@@ -134,9 +135,7 @@ class _Inquiry:
             return await self.comparison.predict_from(result)
         predicted, changes = await self.comparison.predict()
         by_digest = {change.digest: change for change in changes}
-        if any(
-            self._may_be_unknown(by_digest[digest]) for digest in self.memory.explained & by_digest.keys()
-        ):
+        if any(self._is_fleeting(by_digest[digest]) for digest in self.memory.explained & by_digest.keys()):
             self.memory = replace(self.memory, explained=frozenset(), settled="", synced_manifest="")
         real = {digest: change for digest, change in by_digest.items() if digest not in self.memory.explained}
         doubtful = not all(self._is_certain(change, manifest) for change in real.values())
@@ -148,10 +147,12 @@ class _Inquiry:
         unreal = (change for digest, change in by_digest.items() if digest not in real)
         return reverted(predicted, unreal), list(real.values())
 
-    def _may_be_unknown(self, change: Change) -> bool:
-        """A field that its CRD lacks is asked about every time: the same sync may be adding it to the CRD."""
-        dropped = change.live is MISSING and change.predicted is not None
-        return dropped and not self.options.validate and not is_built_in(self.desired)
+    def _is_fleeting(self, change: Change) -> bool:
+        """Whether its explanation lies in another object, which this very sync may change."""
+        if change.address == REPLICAS and change.predicted is MISSING:
+            return bool(change.live != 1)  # not the default, so an autoscaler explains it
+        unknown_to_crd = change.live is MISSING and change.predicted is not None
+        return unknown_to_crd and not self.options.validate and not is_built_in(self.desired)
 
     def _is_certain(self, change: Change, manifest: str) -> bool:
         """Drift is real, and so is a new value in a manifest that matched until it was edited."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tideward.kube.client import ApiError, KubeClient
 from tideward.kube.fields import Address
 from tideward.kube.resources import ApiResource
-from tideward.objects import Obj, ResourceKey, dig, key_of, namespace_of
+from tideward.objects import Obj, ResourceKey, dig, is_deleting, key_of, namespace_of
 
 REPLICAS: Address = ("spec", "replicas")
 
@@ -22,7 +22,7 @@ def scale_targets(objects: Iterable[Obj]) -> frozenset[ResourceKey]:
             str(target.get("name")),
         )
         for obj in objects
-        if isinstance(target := dig(obj, "spec", "scaleTargetRef"), dict)
+        if isinstance(target := dig(obj, "spec", "scaleTargetRef"), dict) and not is_deleting(obj)
     )
 
 

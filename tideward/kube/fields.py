@@ -132,6 +132,18 @@ def restrict(fields: Fields, value: Any) -> Fields:
     return kept
 
 
+def disputed(fields: Fields, one: Any, other: Any) -> Iterator[Address]:
+    """The addresses of the set's whole values that both sides have, but not alike."""
+    for _, step, below in members(fields):
+        sides = lookup(one, (step,)), lookup(other, (step,))
+        if any(side is MISSING for side in sides):
+            continue
+        if below:
+            yield from ((step, *address) for address in disputed(below, *sides))
+        elif not same(*sides):
+            yield (step,)
+
+
 def fields_of(value: Any) -> Fields:
     """The field set of a value whose lists are all taken to be atomic."""
     return {f"f:{name}": fields_of(below) for name, below in value.items()} if isinstance(value, dict) else {}

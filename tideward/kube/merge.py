@@ -126,7 +126,7 @@ class _Merger:
                 if ours or self.clashes(value, wanted, place):
                     self.remove(item)
                 else:
-                    merged.append(value)
+                    merged.append(self.mapping(value, {}, item) if item.ours else value)
         unchanged = len(merged) == len(live) and all(a is b for a, b in zip(merged, live, strict=True))
         return live if unchanged else merged
 

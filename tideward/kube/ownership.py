@@ -95,11 +95,12 @@ class Ownership:
     def removable(self) -> Fields:
         """What goes when the manifest no longer has it: ours, also after a person or deployer changed it."""
         by_tools = [entry for entry in self.updates + self.inherited if _is_tool(entry)]
-        if not by_tools or not self.record:
+        if not by_tools or not (self.record or self.last_applied):
             return self.ours
         changed = fieldsets.restrict(self._as_data(fieldsets.union(*map(_fields, by_tools))), self.record)
         edited = fieldsets.union(*(_fields(entry) for entry in by_tools if _is_editor(entry)))
-        taken = fieldsets.union(changed, renamed_items(edited, self.record, self.live))
+        renamed = (renamed_items(edited, earlier, self.live) for earlier in (self.record, self.last_applied))
+        taken = fieldsets.union(changed, *renamed)
         return fieldsets.union(self.ours, _excluding(taken, [*state_addresses(self.live), *self.kept]))
 
     @cached_property
@@ -185,6 +186,8 @@ class Ownership:
             return fieldsets.fields_of({k: v for k, v in manifest.items() if k not in ("apiVersion", "kind")})
         # A plain write also owns the defaults that the server filled in. Removing those could restart Pods.
         written = fieldsets.union(*map(_fields, self.inherited + self.updates))
+        by_controllers = fieldsets.union(*(_fields(entry) for entry in self.updates if not _is_tool(entry)))
+        written = _excluding(written, fieldsets.disputed(by_controllers, manifest, self.live))
         declared = fieldsets.including(fieldsets.restrict(written, manifest), LAST_APPLIED, None)
         whole = (
             _fields(entry)
