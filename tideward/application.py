@@ -1,7 +1,7 @@
 """Pure readers of an Application resource."""
 
 from tideward import names
-from tideward.objects import Obj, annotations_of, dig, name_of, namespace_of
+from tideward.objects import Obj, ResourceKey, annotations_of, dig, key_from, name_of, namespace_of
 
 RUNNING_PHASES = ("Running", "Terminating")
 _TRUE = ("true", "True", "TRUE", "t", "T", "1")
@@ -75,6 +75,12 @@ def automated_policy(app: Obj) -> Obj | None:
 
 def sync_options_of(app: Obj) -> list[str]:
     return list(dig(app, "spec", "syncPolicy", "syncOptions", default=[]))
+
+
+def declared_keys(app: Obj) -> list[ResourceKey]:
+    """The objects that its sources had when it was last compared, but for hooks."""
+    entries = dig(app, "status", "resources", default=[])
+    return [key_from(each) for each in entries if each.get("status") and not each.get("requiresPruning")]
 
 
 def operation_state(app: Obj | None) -> Obj:

@@ -3,6 +3,8 @@
 IN_CLUSTER_SERVER = "https://kubernetes.default.svc"
 IN_CLUSTER_NAME = "in-cluster"
 FIELD_MANAGER = "argocd-controller"
+# Argo CD files a replace, and its old releases filed every apply, under the name of its program.
+ARGO_PROGRAMS = ("argocd-application-controller", "argocd")
 
 # On managed objects.
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
@@ -28,6 +30,10 @@ ATTEMPTS = "tideward.dev/attempts"
 SYNCED_CONTENT = "tideward.dev/synced-content"
 ROLLBACK_STATE = "tideward.dev/rollback-state"
 OUTBOX = "tideward.dev/outbox"
+HELD = "tideward.dev/held"
+CASCADE = "tideward.dev/cascade"
+DROPPED_BY = "tideward.dev/dropped-by"
+HOLD_STORED_DATA = "tideward.dev/hold-stored-data"
 TAKE_OVER = "tideward.dev/take-over"
 DEPENDS_ON = "tideward.dev/depends-on"
 SUPERSEDE = "tideward.dev/supersede"
@@ -46,7 +52,9 @@ SECRET_TYPE = "argocd.argoproj.io/secret-type"
 ADMIN_PROJECT = "tideward.dev/admin"
 
 # What the controller keeps on an Application. Writing one of these wakes nothing.
-CONTROLLER_ANNOTATIONS = frozenset({ATTEMPTS, SYNCED_CONTENT, ROLLBACK_STATE, OUTBOX})
+CONTROLLER_ANNOTATIONS = frozenset(
+    {ATTEMPTS, SYNCED_CONTENT, ROLLBACK_STATE, OUTBOX, HELD, CASCADE, DROPPED_BY}
+)
 # State that the controller or a person keeps on an Application, and whatever generates it must leave.
 STATE_ANNOTATIONS = CONTROLLER_ANNOTATIONS | {
     REFRESH,

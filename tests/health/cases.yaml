@@ -30,7 +30,7 @@ batch/v1/Job:
   - [Progressing, "", {status: {succeeded: 1}}]
   - [Degraded, backoff, {status: {conditions: [{type: Suspended, status: "True"}, {type: Failed, status: "True", message: backoff}]}}]
   - [Suspended, "", {status: {conditions: [{type: Suspended, status: "True"}]}}]
-  - [Healthy, "", {status: {conditions: [{type: Suspended, status: "False"}]}}]
+  - [Progressing, "", {status: {conditions: [{type: Suspended, status: "False"}]}}]
   - [Healthy, "", {status: {conditions: [{type: Complete, status: "True"}]}}]
 batch/v1/CronJob:
   - [Healthy, suspended, {spec: {suspend: true}}]

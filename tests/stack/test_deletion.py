@@ -115,14 +115,12 @@ def test_a_failing_pre_delete_hook_holds_the_deletion_until_it_is_mended(stack):
     assert not present(app)
 
 
-def test_deletion_waits_for_a_running_sync(stack):
+def test_a_deletion_ends_a_running_sync_and_its_hook(stack):
     objects = [hook(job(outcome="hang"), "PreSync"), config_map()]
     app = stack.app({"a.yaml": objects}, automated=True, finalizers=[FINALIZER])
     app.wait_until(lambda: app.live("Job", "migrate"))
 
     app.delete()
-    stays_true(lambda: "deletionTimestamp" not in app.live("Job", "migrate")["metadata"], 0.5)
-    release(app, "migrate")
 
     app.wait_gone()
     assert present(app) == present(app, "Job") == set()

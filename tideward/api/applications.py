@@ -29,6 +29,7 @@ from tideward.objects import (
     namespace_of,
 )
 from tideward.selectors import matches_selector, parse_selector
+from tideward.tenancy.disclosure import disclosed
 from tideward.tenancy.rbac import Identity
 from tideward.times import now
 
@@ -53,7 +54,8 @@ async def get_application(
     if refresh is not None and not (skips_reconcile(app) or is_deleting(app)):
         await _await_refresh(backend, await _ask_for_refresh(backend, app, hard=refresh == "hard"))
         app = await find_application(backend, caller, name, scope)
-    return shown(backend, app)
+    others = backend.plane.applications.items
+    return disclosed(shown(backend, app), others, lambda other: may(backend, caller, "get", other))
 
 
 async def start_refresh(

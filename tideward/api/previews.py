@@ -1,7 +1,8 @@
 """What a sync to another revision, or to local manifests, would change. Nothing is written."""
 
 import asyncio
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, field, replace
 
 from tideward.api.access import find_application, may
 from tideward.api.backend import Backend
@@ -13,9 +14,11 @@ from tideward.api.trees import STATES, view_of, without_local_secrets
 from tideward.application import sync_options_of
 from tideward.diff.differ import Differ
 from tideward.diff.ignore import IgnoreRules
-from tideward.kube.resources import SECRETS
+from tideward.kube.apply import ApplyOptions, apply
+from tideward.kube.client import ApiError
+from tideward.kube.resources import SECRETS, ApiResource
 from tideward.manifests.masking import mask
-from tideward.objects import Obj, ResourceKey, group_version, key_from, with_metadata
+from tideward.objects import Obj, ResourceKey, group_version, key_from, key_of, with_metadata
 from tideward.reconcile.comparison import apply_options
 from tideward.sync.hooks import is_skipped
 from tideward.tenancy.rbac import Identity
@@ -29,15 +32,24 @@ class Preview:
     """As `trees.managed_resources` gives them."""
     revisions: list[str]
     warnings: list[str]
+    recreated: set[ResourceKey]
+    """Objects that cannot be updated in place, if that was asked for."""
 
 
 async def preview(
-    backend: Backend, caller: Identity, name: str, request: DiffRequest, *, partial: bool = False
+    backend: Backend,
+    caller: Identity,
+    name: str,
+    request: DiffRequest,
+    *,
+    partial: bool = False,
+    try_updates: bool = False,
 ) -> Preview:
     """Only objects that the Application already has are read; any other shows as new.
 
     Otherwise a manifest could name, and so reveal, any object in a namespace that the project permits.
     With `partial`, the objects that the manifests leave out are not reported as to be pruned.
+    `try_updates` sends each update as a dry run.
     """
     app = await find_application(backend, caller, name, request)
     local = request.manifests is not None
@@ -60,14 +72,17 @@ async def preview(
         warnings += [f"{key.short} is left out: comparing it needs the right to override" for key in secrets]
         keys = [key for key in keys if key not in secrets]
     destination = await destination_of(backend, app)
-    rules = IgnoreRules.build(app, backend.plane.settings)
-    comparer = _Comparer(backend, app, destination, Differ(destination.kube), rules, managed)
+    rules = IgnoreRules.build(app, backend.plane.settings, desired.objects.values())
+    comparer = _Comparer(backend, app, destination, Differ(destination.kube), rules, managed, try_updates)
     items = []
     for start in range(0, len(keys), _BATCH):
         batch = keys[start : start + _BATCH]
         items += await asyncio.gather(*(comparer.compare(key, desired.objects.get(key)) for key in batch))
     return Preview(
-        [item for item in items if any(item[state] for state in STATES)], source.revisions, warnings
+        [item for item in items if any(item[state] for state in STATES)],
+        source.revisions,
+        warnings,
+        comparer.recreated,
     )
 
 
@@ -79,6 +94,8 @@ class _Comparer:
     differ: Differ
     rules: IgnoreRules
     managed: set[ResourceKey]
+    try_updates: bool
+    recreated: set[ResourceKey] = field(default_factory=set)
 
     async def compare(self, key: ResourceKey, target: Obj | None) -> Obj:
         if target is not None:
@@ -97,9 +114,21 @@ class _Comparer:
                 options = apply_options(self.app, target, sync_options_of(self.app))
                 diff = await self.differ.diff(resource, target, live, self.rules, options)
                 normalized, predicted, modified = diff.normalized_live, diff.predicted_live, diff.modified
+                if modified and self.try_updates:
+                    await self._try_update(resource, target, live, options)
         versions = [
             obj and with_metadata(obj, managedFields=None) for obj in (target, live, normalized, predicted)
         ]
         states = mask(*versions, settings=self.backend.plane.settings)
         entry = key._asdict() | {"hook": False, "modified": modified} | dict(zip(STATES, states, strict=True))
         return without_local_secrets(self.backend, entry)
+
+    async def _try_update(self, resource: ApiResource, target: Obj, live: Obj, options: ApplyOptions) -> None:
+        async def note(doomed: Obj) -> None:
+            self.recreated.add(key_of(doomed))
+
+        forced = await self.rules.keeping(replace(options, dry_run=True, force=True), target, live)
+        with contextlib.suppress(ApiError):  # The sync reports why.
+            await apply(
+                self.destination.kube, resource, await self.rules.respect(target, live), live, forced, note
+            )

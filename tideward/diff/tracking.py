@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from tideward import names
 from tideward.controlplane.settings import Settings, SettingsError
-from tideward.objects import Obj, ResourceKey, annotations_of, key_of, labels_of, with_metadata
+from tideward.objects import Obj, ResourceKey, annotations_of, dig, key_of, labels_of, with_metadata
 
 CRD_KIND = ("apiextensions.k8s.io", "CustomResourceDefinition")
+_APPLIERS = (names.FIELD_MANAGER, *names.ARGO_PROGRAMS)
 _METHODS = ("annotation", "annotation+label", "label")
 
 
@@ -64,12 +65,32 @@ class Tracking:
         # A cluster-scoped object's mark holds the destination namespace.
         return parsed[1]._replace(namespace=parsed[1].namespace if key.namespace else "") == key
 
+    def was_applied(self, obj: Obj) -> bool:
+        """Whether Tideward or Argo CD wrote the mark, by the API server's record of who wrote what.
+
+        Whoever creates a copy, or an object from a template, is recorded as the writer of all its fields.
+        """
+        entries = dig(obj, "metadata", "managedFields")
+        if not entries:
+            return self.method != "label"  # Without that record, only the annotation names its object.
+        mark = ("labels", self.label_key) if self.method == "label" else ("annotations", names.TRACKING_ID)
+        # Client-side apply leaves an unchanged mark with its first writer.
+        proofs = mark, ("annotations", names.LAST_APPLIED)
+        return any(
+            dig(entry, "fieldsV1", "f:metadata", f"f:{section}", f"f:{name}") is not None
+            for entry in entries
+            if entry.get("manager") in _APPLIERS
+            for section, name in proofs
+        )
+
     def owns(self, instance: str, obj: Obj) -> bool:
-        """Whether the Application may delete the object: it is marked for it and has no other owner."""
+        """Whether the object is the Application's to delete: applied for it, and with no other owner."""
         return (
             self.owner(obj) == instance
             and not obj["metadata"].get("ownerReferences")
+            and key_of(obj).group_kind != CRD_KIND
             and self.refers_to_itself(obj)
+            and self.was_applied(obj)
         )
 
 

@@ -31,6 +31,11 @@ def leaves_of(appset: Obj) -> Iterator[tuple[str, Obj]]:
     return _leaves(appset.get("spec"))
 
 
+def asks_a_service(appset: Obj) -> bool:
+    """Whether generating calls a forge or a plugin, which may be slow or rate limited."""
+    return any(kind in ("scmProvider", "pullRequest", "plugin") for kind, _ in leaves_of(appset))
+
+
 def _leaves(holder: object) -> Iterator[tuple[str, Obj]]:
     entries = dig(holder, "generators")
     for entry in entries if isinstance(entries, list) else []:

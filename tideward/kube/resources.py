@@ -49,6 +49,8 @@ SECRETS = ApiResource("", "v1", "Secret", "secrets", True)
 EVENTS = ApiResource("", "v1", "Event", "events", True)
 PODS = ApiResource("", "v1", "Pod", "pods", True)
 NAMESPACES = ApiResource("", "v1", "Namespace", "namespaces", False)
+CLAIMS = ApiResource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
+VOLUMES = ApiResource("", "v1", "PersistentVolume", "persistentvolumes", False)
 LEASES = ApiResource("coordination.k8s.io", "v1", "Lease", "leases", True)
 CRDS = ApiResource(
     "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False

@@ -2,24 +2,28 @@
 
 from datetime import datetime
 
+from tideward import names
 from tideward.controlplane.settings import Settings
 from tideward.manifests import yaml
-from tideward.objects import Obj, dig, without_empty
+from tideward.objects import Obj, dig, finalizers_of, is_deleting, key_from, without_empty
 from tideward.reconcile.comparison import Item
 from tideward.reconcile.desired import Condition
 from tideward.sync.attempts import last_real_attempt
 from tideward.sync.autosync import Decision, drift_memory_seconds
+from tideward.sync.operation import results_of
+from tideward.sync.progress import PRUNE_SKIPPED
 from tideward.times import parse_timestamp
 
 CONDITION = "RecurringDriftWarning"
 _REPEATS = 2
 _NAMED = 5
+_PASSING = ("foregroundDeletion", "orphan", names.HOOK_FINALIZER)
 
 
 def recurring_drift(before: Obj, decision: Decision, settings: Settings, at: datetime) -> list[Condition]:
     """`before` has the earlier conditions: between two heals the Application is Synced, and they stand."""
     if decision.repeats >= _REPEATS:
-        return [Condition(CONDITION, _describe(item)) for item in decision.drifted[:_NAMED]]
+        return [Condition(CONDITION, _describe(item, before)) for item in decision.drifted[:_NAMED]]
     last = last_real_attempt(before)
     ended = parse_timestamp(last.finished_at) if last else None
     forgotten = ended is not None and (at - ended).total_seconds() > drift_memory_seconds(settings)
@@ -32,8 +36,23 @@ def recurring_drift(before: Obj, decision: Decision, settings: Settings, at: dat
     return [Condition(CONDITION, each["message"]) for each in conditions if each["type"] == CONDITION]
 
 
-def _describe(item: Item) -> str:
+def terminating(items: list[Item]) -> list[Condition]:
+    """Objects whose deletion waits for someone else's finalizer."""
+    held = [
+        f"{item.pair.key.short} is terminating, and waits for the finalizer {', '.join(waits_for)}"
+        for item in items
+        if item.status
+        and is_deleting(item.pair.live)
+        and (waits_for := [name for name in finalizers_of(item.pair.live) if name not in _PASSING])
+    ]
+    return [Condition("TerminatingResourceWarning", message) for message in held[:_NAMED]]
+
+
+def _describe(item: Item, app: Obj) -> str:
     key = item.pair.key
+    for result in results_of(app) if item.requires_pruning else ():
+        if key_from(result) == key and result.get("status") == PRUNE_SKIPPED:
+            return f"{key.short} has left Git, but its prune is {result.get('message')}."
     if item.diff is None:
         what = (
             "created again after each prune"

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tideward.notifications.outbox import delivery_conditions
-from tideward.objects import Obj, is_deleting
+from tideward.objects import Obj, dig, is_deleting
 from tideward.policies import rollback
 from tideward.policies.dependencies import graph_of
 from tideward.policies.dependency_gate import Blocked
-from tideward.policies.drift import recurring_drift
+from tideward.policies.drift import recurring_drift, terminating
 from tideward.policies.options import unreadable_options
 from tideward.policies.pause import active_pause
 from tideward.reconcile.comparison import Comparison
@@ -45,7 +45,12 @@ def steer(
 ) -> Steering:
     """`app` is `before` with the status of this comparison. `blocked` is what its dependencies say."""
     steering = Steering(app, [Condition("AnnotationError", problem) for problem in unreadable_options(app)])
-    steering.conditions += delivery_conditions(target.plane, app)
+    steering.conditions += delivery_conditions(target.plane, app) + terminating(comparison.items)
+    if (listed := len(dig(app, "status", "resources", default=[]))) < len(comparison.items):
+        message = (
+            f"status.resources has room for {listed} of {len(comparison.items)} objects. The tree has all."
+        )
+        steering.conditions.append(Condition("StatusTruncatedWarning", message))
     if is_deleting(app):
         return steering
     graph = graph_of(app, target.plane.applications.get)

@@ -1,20 +1,26 @@
 """`supersede`: whether a newer commit replaces an automated sync that is waiting. Pure."""
 
 from tideward.application import automated_policy, operation_state, sources_of
-from tideward.objects import Obj, dig, fingerprint
+from tideward.objects import Obj, fingerprint
+from tideward.policies import rollback
 from tideward.policies.options import supersedes
 from tideward.reconcile.messages import Render
-from tideward.sync import operation
+from tideward.sync import holds, operation
 from tideward.sync.attempts import attempts_of
 
 
 def is_superseded(app: Obj, latest: Render | None, results: list[Obj]) -> bool:
     """`latest` is the render of the target revision. A commit that changes nothing here replaces nothing."""
     state = operation_state(app)
-    if not (supersedes(app) and automated_policy(app) is not None and latest and latest.digest):
+    # A commit is the natural answer to a deletion that is held, so that wait needs no opt-in.
+    holding = holds.is_holding(app)
+    if not ((supersedes(app) or holding) and automated_policy(app) is not None and latest and latest.digest):
         return False
-    if not dig(state, "operation", "initiatedBy", "automated") or operation.is_auto_rollback(app):
+    if not operation.is_automated(app):
         return False
+    if operation.is_auto_rollback(app):
+        bad = rollback.state_of(app).held
+        return holding and bad is not None and latest.content_key != bad.content_key
     if not state.get("finishedAt") and operation.hook_running(results):
         return False
     pinned = [r for r in attempts_of(app) if r.started_at == state.get("startedAt") and r.content_key]

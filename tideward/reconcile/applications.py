@@ -9,6 +9,7 @@ from tideward.kube.watch import is_newer, version_of
 from tideward.notifications.outbox import with_news
 from tideward.objects import Obj, dig, name_of, namespace_of
 from tideward.reconcile.messages import AppName
+from tideward.reconcile.size import with_bounded_results
 
 _TRIES = 10
 
@@ -43,7 +44,7 @@ class Applications:
         for _ in range(_TRIES):
             if (changed := change(app)) is None:
                 return None
-            if not (patch := list(_patch(app, with_news(app, changed), ""))):
+            if not (patch := list(_patch(app, with_bounded_results(with_news(app, changed)), ""))):
                 return app
             guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version_of(app)}
             try:

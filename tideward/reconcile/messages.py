@@ -147,6 +147,7 @@ class SyncProgress(BaseModel):
     changes: str = ""
     """Once done: the objects that it changed, or those that it failed on."""
     automated: bool = False
+    """It applied what a comparison chose. Any other sync may have met a newer revision."""
 
 
 class CascadeInput(BaseModel):

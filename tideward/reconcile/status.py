@@ -15,10 +15,12 @@ from tideward.objects import Obj, annotations_of, dig, group_version, key_from, 
 from tideward.reconcile.comparison import OUT_OF_SYNC, SYNCED, Comparison, Item
 from tideward.reconcile.desired import Condition
 from tideward.reconcile.messages import Render
+from tideward.reconcile.size import bounded_resources
 from tideward.sync.hooks import is_hook, object_options, option_value, wave_of
 
 APPLICATION_KIND = ("argoproj.io", "Application")
-DELETION_CONDITIONS = ("DeletionError",)
+DELETION_HELD = "DeletionHeldWarning"
+DELETION_CONDITIONS = ("DeletionError", DELETION_HELD)
 """A sync or a cascade sets and clears these, so a comparison leaves them."""
 _NAMED_CAUSES = 3
 _MAX_MESSAGE = 8000
@@ -33,7 +35,7 @@ def compared_status(app: Obj, comparison: Comparison, render: Render | None, at:
         listed = {item.pair.key for item in comparison.items}
         resources += [entry for entry in _unknown_resources(app) if key_from(entry) not in listed]
         resources.sort(key=lambda entry: str(key_from(entry)))
-    return without_empty({**status, "resources": resources})
+    return without_empty({**status, "resources": bounded_resources(resources)})
 
 
 def unknown_status(app: Obj, render: Render | None, at: str) -> Obj:

@@ -9,6 +9,7 @@ from tideward.kube.watch import version_of
 from tideward.objects import Obj, annotations_of, dig, is_deleting, labels_of
 from tideward.reconcile.check import refresh_request
 from tideward.reconcile.messages import Hint
+from tideward.sync.finalizers import controller_finalizers, keeps_objects
 
 _ANSWERED = {names.REFRESH, names.REFRESH_TIMESTAMP}
 
@@ -32,6 +33,12 @@ def hint_for_change(old: Obj | None, new: Obj, at: float) -> Hint | None:
         or (after.get("phase") == "Terminating" and before.get("phase") != "Terminating")
         or (before and not after)
         or is_deleting(old) != is_deleting(new)
+        or (
+            is_deleting(new)
+            and keeps_objects(new)
+            and bool(controller_finalizers(new))
+            and not keeps_objects(old)
+        )
         or labels_of(old) != labels_of(new)
         or _others_annotations(old) != _others_annotations(new)
     )

@@ -39,6 +39,10 @@ class AttemptRecord(BaseModel):
     """For a self-heal: how many in a row have now mended that same drift."""
     steps: list[StepRecord] = []
     """When each step began. Kept for the latest attempt only."""
+    abridged: bool = False
+    """`syncResult.resources` had no room for every object."""
+    applied: tuple[str, int] | None = None
+    """The phase and wave up to which every task has run."""
 
 
 _RECORDS = TypeAdapter(list[AttemptRecord])
@@ -95,7 +99,7 @@ def with_record(app: Obj, **changes: object) -> Obj:
     record = record.model_copy(update={"message": record.message[:_MAX_MESSAGE]})
     identity = record.started_at, record.retry_count
     others = [
-        other.model_copy(update={"steps": []})
+        other.model_copy(update={"steps": [], "applied": None})
         for other in attempts_of(app)
         if (other.started_at, other.retry_count) != identity
     ]

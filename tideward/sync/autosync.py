@@ -30,10 +30,12 @@ from tideward.reconcile.status import namespace_metadata_changed
 from tideward.reconcile.target import Target
 from tideward.sync import operation
 from tideward.sync.attempts import AttemptRecord, last_real_attempt, with_record
-from tideward.sync.hooks import object_options, option_value
+from tideward.sync.hooks import protection
 from tideward.times import parse_timestamp
 
 _DEFAULT_RETRY = {"limit": 5}
+_MAX_NAMED = 500
+"""A self-heal of more objects applies all, since the Application has no room for their list."""
 _SETTING = "controller.self.heal"
 _VARIABLE = "ARGOCD_APPLICATION_CONTROLLER_SELF_HEAL"
 
@@ -69,7 +71,10 @@ def decide(app: Obj, target: Target, comparison: Comparison, render: Render, at:
         return Decision()
     in_sync_before = annotations_of(app).get(names.SYNCED_CONTENT) == render.content_key
     if attempted and last and last.phase != operation.SUCCEEDED:
-        message = f"Failed last sync attempt to [{' '.join(render.revisions)}]: {last.message}"
+        message = (
+            f"Failed last sync attempt to [{' '.join(last.revisions or render.revisions)}]: {last.message}\n"
+            "Auto-sync has stopped until a commit changes this Application, or someone syncs it."
+        )
         return Decision(conditions=[Condition("SyncError", message)])
     if _would_wipe_out(policy, comparison):
         message = (
@@ -145,8 +150,8 @@ def _is_outstanding(app: Obj, policy: Obj, item: Item) -> bool:
         return False
     if not item.requires_pruning:
         return True
-    kept = option_value("Prune", object_options(item.pair.live), sync_options_of(app)) == "false"
-    return bool(policy.get("prune")) and not kept
+    kept = protection(item.pair.live, "Prune", sync_options_of(app))
+    return bool(policy.get("prune")) and not kept and not is_deleting(item.pair.live)
 
 
 def _would_wipe_out(policy: Obj, comparison: Comparison) -> bool:
@@ -170,7 +175,10 @@ def _self_heal(
         decision.wake = Wake(seconds=left, summary="Self-heal delay")
         return decision
     decision.operation = _operation(app, automated_policy(app) or {}, render)
-    decision.operation["sync"]["resources"] = [without_empty(item.pair.key._asdict()) for item in items]
+    if len(items) <= _MAX_NAMED:
+        decision.operation["sync"]["resources"] = [without_empty(item.pair.key._asdict()) for item in items]
+    else:
+        decision.operation["sync"]["syncStrategy"] = {"apply": {}}
     decision.operation["sync"]["autoHealAttemptsCount"] = repeats + 1
     return decision
 

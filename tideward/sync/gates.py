@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tideward import names
-from tideward.application import operation_state, revisions_in
+from tideward.application import operation_state
 from tideward.controlplane.settings import Settings
-from tideward.objects import Obj, dig
+from tideward.objects import Obj
 from tideward.policies.dependency_gate import blocked_by
 from tideward.policies.options import duration_option
 from tideward.policies.pause import active_pause
@@ -26,7 +26,7 @@ class Closed(NamedTuple):
 
 def closed_window(target: Target) -> Closed | None:
     started = parse_timestamp(operation_state(target.app).get("startedAt"))
-    manual = not _is_automated(target.app)
+    manual = not operation.is_automated(target.app)
     window = target.project.sync_window(target.app, manual=manual, at=now(), started_at=started)
     if window.allowed:
         return None
@@ -37,9 +37,10 @@ def closed_window(target: Target) -> Closed | None:
 
 async def before_first_step(engine: Engine, app: Obj) -> Closed | None:
     """Also a retry waits here, and a sync that an ApplicationSet or a person asked for."""
-    if _is_automated(app) and (pause := active_pause(engine.plane, app, now())):
+    if operation.is_automated(app) and (pause := active_pause(engine.plane, app, now())):
         return Closed(pause.message, "Paused", _until(pause.until))
-    if operation.sync_of(app).get("dryRun") or _is_rollback(app):
+    # The way back must stay open while a dependency is down.
+    if operation.sync_of(app).get("dryRun") or operation.is_rollback(app):
         return None
     blocked = await blocked_by(engine, app)
     return Closed(*blocked) if blocked else None
@@ -57,18 +58,6 @@ def timeout_cause(app: Obj) -> str:
         if duration_option(app, names.SYNC_TIMEOUT)
         else "controller sync timeout"
     )
-
-
-def _is_automated(app: Obj) -> bool:
-    return bool(dig(operation_state(app), "operation", "initiatedBy", "automated"))
-
-
-def _is_rollback(app: Obj) -> bool:
-    """The way back must stay open while a dependency is down."""
-    revisions = operation.subject_of(app).revisions
-    earlier = any(revisions_in(entry) == revisions for entry in dig(app, "status", "history", default=[]))
-    by_hand = not _is_automated(app) and earlier and revisions != revisions_in(dig(app, "status", "sync"))
-    return by_hand or operation.is_auto_rollback(app)
 
 
 def _until(moment: datetime | None) -> float:

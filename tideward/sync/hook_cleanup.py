@@ -4,15 +4,19 @@ It works from the live objects alone, so a sync can be terminated when nothing c
 """
 
 from tideward import names
-from tideward.objects import Obj, annotations_of, key_from, key_of
+from tideward.objects import Obj, annotations_of, finalizers_of, key_from, key_of
 from tideward.reconcile.inventory import recorded_kinds
 from tideward.sync import hooks
+from tideward.sync.delete_gate import Route
 from tideward.sync.operation import FAILED, RUNNING, SUCCEEDED
 from tideward.sync.steps import Steps
 
 
 def _phase(steps: Steps, live: Obj) -> str:
     """The phase in which this attempt created the object; empty if it did not."""
+    if not hooks.is_hook(live):
+        # A Job that expires has the finalizer of a hook while the sync waits for it.
+        return hooks.SYNC if names.HOOK_FINALIZER in finalizers_of(live) else ""
     attempt, _, phase = annotations_of(live).get(names.HOOK_ATTEMPT, "").rpartition("/")
     return phase if attempt == str(steps.attempt) else ""
 
@@ -22,8 +26,8 @@ def live_hooks(steps: Steps) -> list[Obj]:
     index = steps.target.destination.index
     recorded = (index.get(key_from(entry)) for entry in steps.results.entries() if entry.get("hookType"))
     entries = {entry.key: entry for entry in (*recorded, *index.owned_by(steps.target.instance)) if entry}
-    stamp = str(steps.attempt).encode()
-    stamped = (entry.load() for entry in entries.values() if stamp in entry.data)
+    signs = str(steps.attempt).encode(), names.HOOK_FINALIZER.encode()
+    stamped = (entry.load() for entry in entries.values() if any(sign in entry.data for sign in signs))
     return [live for live in stamped if _phase(steps, live)]
 
 
@@ -48,7 +52,11 @@ async def clean_up(steps: Steps, phase: str, *, terminated: bool = False) -> Non
         key, sync_phase = key_of(live), _phase(steps, live)
         cut_short = terminated and steps.results.phase_of(key, sync_phase) in ("", RUNNING)
         await steps.writer.release(live)
-        if (cut_short and hooks.is_disposable(live)) or policy in hooks.delete_policies(live):
-            await steps.writer.delete(live, steps.propagation, lambda now: bool(_phase(steps, now)))
-        if cut_short:
-            steps.results.conclude(key, sync_phase, FAILED, "Deleted")
+        if not hooks.is_hook(live):
+            continue
+        if cut_short or policy in hooks.delete_policies(live):
+            ruling = await steps.writer.delete(
+                live, Route.HOOK, steps.propagation, lambda now: bool(_phase(steps, now))
+            )
+            if cut_short:
+                steps.results.conclude(key, sync_phase, FAILED, "Deleted" if ruling.allows else "Terminated")

@@ -1,8 +1,8 @@
 """Reading hook, wave and sync-option annotations."""
 
 from tideward import names
-from tideward.diff.tracking import CRD_KIND
-from tideward.objects import Obj, annotation_list, annotations_of, key_of
+from tideward.kube.resources import CLAIMS, SECRETS, VOLUMES
+from tideward.objects import Obj, annotation_list, annotations_of, finalizers_of, key_of, with_metadata
 
 PRE_SYNC, SYNC, POST_SYNC, SYNC_FAIL = PHASES = ("PreSync", "Sync", "PostSync", "SyncFail")
 PRE_DELETE, POST_DELETE = "PreDelete", "PostDelete"
@@ -15,6 +15,7 @@ _HELM_PHASES = {
     "post-install": POST_SYNC,
     "post-upgrade": POST_SYNC,
 }
+_HOLDS_VALUES = (SECRETS.group_kind, CLAIMS.group_kind, VOLUMES.group_kind)
 _HELM_DELETE_HOOKS = {PRE_DELETE: "pre-delete", POST_DELETE: "post-delete"}
 _HELM_POLICIES = {
     "before-hook-creation": BEFORE_CREATION,
@@ -49,14 +50,20 @@ def runs_on_delete(obj: Obj, phase: str) -> bool:
     return phase in annotation_list(obj, names.HOOK) or helm_name in annotation_list(obj, _HELM_HOOK)
 
 
-def is_disposable(hook: Obj) -> bool:
-    """A CRD is never deleted, as in Helm: all its resources would go with it."""
-    return key_of(hook).group_kind != CRD_KIND
+def is_made_once(hook: Obj) -> bool:
+    """A Secret or storage that Helm would create at the install, and leave alone in every upgrade."""
+    events = set(annotation_list(hook, _HELM_HOOK))
+    at_install = names.HOOK not in annotations_of(hook) and events.isdisjoint(("pre-upgrade", "post-upgrade"))
+    installs = not events.isdisjoint(("pre-install", "post-install"))
+    return at_install and installs and key_of(hook).group_kind in _HOLDS_VALUES
+
+
+def with_finalizer(obj: Obj) -> Obj:
+    """Keeps a TTL from removing the object before its result is read."""
+    return with_metadata(obj, finalizers=list(dict.fromkeys([*finalizers_of(obj), names.HOOK_FINALIZER])))
 
 
 def delete_policies(obj: Obj) -> set[str]:
-    if not is_disposable(obj):
-        return set()
     helm = {_HELM_POLICIES.get(name) for name in annotation_list(obj, "helm.sh/hook-delete-policy")}
     declared = helm | set(annotation_list(obj, names.HOOK_DELETE_POLICY))
     return {policy for policy in _HELM_POLICIES.values() if policy in declared} or {BEFORE_CREATION}
@@ -83,3 +90,11 @@ def option_value(name: str, *option_lists: list[str]) -> str:
             if option.startswith(f"{name}="):
                 return option.partition("=")[2]
     return ""
+
+
+def protection(live: Obj | None, option: str, app_options: list[str]) -> str:
+    """What exempts an object from a prune (`option` is Prune) or a cascade (Delete), if anything."""
+    if option_value(option, object_options(live), app_options) == "false":
+        return f"{option}=false"
+    kept = annotations_of(live).get("helm.sh/resource-policy", "").strip().lower() == "keep"
+    return "helm.sh/resource-policy: keep" if kept else ""

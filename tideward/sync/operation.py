@@ -57,7 +57,7 @@ def subject_of(app: Obj) -> Subject:
     state, sync = operation_state(app), sync_of(app)
     if sources := sources_in(result := state.get("syncResult")):
         return Subject(sources, bool(dig(result, "sources")), revisions_in(result))
-    if state.get("retryCount") and dig(state, "operation", "retry", "refresh"):
+    if refreshes(app):
         return Subject(sources_of(app), has_multiple_sources(app), [])
     sources = sources_in(sync) or sources_of(app)
     multiple = bool(sync.get("sources")) if sources_in(sync) else has_multiple_sources(app)
@@ -119,6 +119,28 @@ def hook_running(results: list[Obj]) -> bool:
     return any(result.get("hookType") and result.get("hookPhase") == RUNNING for result in results)
 
 
+def is_automated(app: Obj) -> bool:
+    return bool(dig(operation_state(app), "operation", "initiatedBy", "automated"))
+
+
+def is_chosen_by_hand(app: Obj) -> bool:
+    """Whether a person chose what this attempt applies."""
+    return not is_automated(app) and not refreshes(app)
+
+
+def refreshes(app: Obj) -> bool:
+    """Whether this attempt is a retry that takes the newest revision."""
+    state = operation_state(app)
+    return bool(state.get("retryCount") and dig(state, "operation", "retry", "refresh"))
+
+
+def is_rollback(app: Obj) -> bool:
+    revisions = subject_of(app).revisions
+    earlier = any(revisions_in(entry) == revisions for entry in dig(app, "status", "history", default=[]))
+    by_hand = not is_automated(app) and earlier and revisions != revisions_in(dig(app, "status", "sync"))
+    return by_hand or is_auto_rollback(app)
+
+
 def is_auto_rollback(app: Obj) -> bool:
     initiator = dig(operation_state(app), "operation", "initiatedBy", default={})
     return bool(initiator.get("automated")) and initiator.get("username") == ROLLBACK_INITIATOR
@@ -141,7 +163,8 @@ def finished(app: Obj, phase: str, message: str, at: datetime) -> Obj:
     state = operation_state(app)
     retries = state.get("retryCount", 0)
     app = with_record(app, phase=phase, message=message, finished_at=at.isoformat(timespec="milliseconds"))
-    limit = dig(state, "operation", "retry", "limit", default=0)
+    # A dry run answers a question, and must not keep real syncs waiting.
+    limit = 0 if sync_of(app).get("dryRun") else dig(state, "operation", "retry", "limit", default=0)
     if phase != SUCCEEDED and state["phase"] != TERMINATING and (limit < 0 or retries < limit):
         waiting = with_state(app, retryCount=retries + 1, finishedAt=timestamp(at))
         due = retry_time(waiting) or at
@@ -188,7 +211,7 @@ def announcement(operation: Obj) -> str:
 
 def _with_history(app: Obj) -> Obj:
     state, sync = operation_state(app), sync_of(app)
-    if sync.get("dryRun") or sync.get("resources"):
+    if sync.get("dryRun") or sync.get("resources") or sync.get("autoHealAttemptsCount"):
         return app
     history = list(app["status"].get("history") or [])
     result = state.get("syncResult") or {}

@@ -6,12 +6,17 @@ from typing import NamedTuple
 
 from tideward import names
 from tideward.diff.tracking import CRD_KIND
+from tideward.kube.resources import APPLICATION_SETS, APPLICATIONS, CLAIMS, PROJECTS, VOLUMES
 from tideward.objects import Obj, ResourceKey, dig, key_of, name_of, with_metadata
 from tideward.reconcile.desired import defined_kind
 from tideward.reconcile.inventory import Inventory
 from tideward.sync import hooks
 
 NAMESPACE_KIND = ("", "Namespace")
+CONTAINER_KINDS = (NAMESPACE_KIND, PROJECTS.group_kind)
+"""These go last of all, since other objects need them in order to go."""
+LATE_KINDS = (APPLICATIONS.group_kind, APPLICATION_SETS.group_kind, CLAIMS.group_kind, VOLUMES.group_kind)
+"""These are pruned after the applies: a successor must exist first, and a hold must not delay the rest."""
 _KIND_ORDER = """
     Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget ServiceAccount
     Secret SecretList ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition
@@ -43,8 +48,6 @@ class Task:
     """None for a prune."""
     live: Obj | None = None
     is_hook: bool = False
-    holds_desired: bool = False
-    """A Namespace to be pruned, with objects in it that Git still has."""
 
     @property
     def obj(self) -> Obj:
@@ -102,7 +105,6 @@ def plan(
     """`name_hook` completes a hook for a phase. `prune_waves` are those of objects already pruned."""
     tasks, prunes = [], []
     hook_keys = {key_of(hook) for hook in inventory.desired.hooks}
-    namespaces = {key.namespace for key in inventory.desired.objects}
     for pair in inventory.pairs:
         if pair.is_skipped or not request.selects(pair.key):
             continue
@@ -110,8 +112,7 @@ def plan(
         if pair.desired:
             tasks.append(task)
         elif pair.owned and not pair.is_live_hook and pair.key not in hook_keys:
-            in_use = pair.key.group_kind == NAMESPACE_KIND and pair.key.name in namespaces
-            prunes.append(replace(task, holds_desired=in_use))
+            prunes.append(task)
     for hook in inventory.desired.hooks if request.run_hooks else ():
         for phase in hooks.sync_phases(hook):
             named = name_hook(hook, phase)
@@ -157,13 +158,22 @@ def _placed_prunes(
     """What came last goes first: the waves being pruned are mirrored."""
     waves = sorted({*earlier, *(task.step.wave for task in prunes)})
     mirrored = dict(zip(waves, reversed(waves), strict=True))
-    last = max([0, *waves, *(task.step.wave for task in others if task.step.phase == hooks.SYNC)]) + 1
+    applied = [task.step.wave for task in others if task.step.phase == hooks.SYNC]
+    # Late prunes keep their order among themselves.
+    late = any(task.key.group_kind in LATE_KINDS for task in prunes)
+    delay = max(max(applied) - waves[0], 0) if late and applied else 0
+    last = max([0, *(wave + delay for wave in waves), *applied]) + 1
 
     def wave(task: Task) -> int:
-        at_end = "PruneLast=true" in (*request.options, *hooks.object_options(task.live))
-        return last if at_end else mirrored[task.step.wave]
+        if "PruneLast=true" in (*request.options, *hooks.object_options(task.live)):
+            return last
+        return mirrored[task.step.wave] + (delay if task.key.group_kind in LATE_KINDS else 0)
 
-    return [replace(task, step=Step(hooks.SYNC, wave(task))) for task in prunes]
+    final = max([*applied, *map(wave, prunes)], default=0)
+    return [
+        replace(task, step=Step(hooks.SYNC, final if task.key.group_kind in CONTAINER_KINDS else wave(task)))
+        for task in prunes
+    ]
 
 
 def _with_prerequisites_first(tasks: list[Task]) -> list[Task]:

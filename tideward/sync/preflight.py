@@ -25,7 +25,7 @@ _SCHEMA_ERROR = re.compile(
 async def invalid_tasks(
     target: Target, writer: ClusterWriter, tasks: list[Task], desired: Desired, request: Request
 ) -> list[tuple[Task, str]]:
-    """Tasks whose kind the cluster does not serve, or that the project forbids."""
+    """Tasks whose kind the cluster does not serve, that the project forbids, or that are another's."""
     problems = []
     for task in tasks:
         skip = "SkipDryRunOnMissingResource=true" in (*request.options, *hooks.object_options(task.desired))
@@ -35,6 +35,8 @@ async def invalid_tasks(
             task.obj, namespaced=bool(task.key.namespace), deleting=task.is_prune
         ):
             problems.append((task, refusal))
+        elif task.desired and task.live and (claimant := await writer.gate.handover.claimant(task.live)):
+            problems.append((task, f"it belongs to {claimant}, which still declares it"))
     return problems
 
 

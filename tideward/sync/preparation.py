@@ -5,7 +5,6 @@ import time
 import orjson
 
 from tideward.application import operation_state
-from tideward.diff.ignore import IgnoreRules
 from tideward.errors import TidewardError
 from tideward.kube.apply import ApplyOptions
 from tideward.kube.client import ApiError
@@ -22,7 +21,7 @@ from tideward.sync import hooks, operation, preflight
 from tideward.sync.attempts import current_record
 from tideward.sync.operation import FAILED, SUCCEEDED, Subject
 from tideward.sync.plan import Step, Task, generated_name, managed_namespace, plan
-from tideward.sync.progress import SYNC_FAILED, SYNCED, failure_message
+from tideward.sync.progress import SYNC_FAILED, SYNCED, awaited, failure_message
 from tideward.sync.steps import Steps
 from tideward.times import parse_timestamp
 
@@ -93,6 +92,7 @@ class Preparation:
         self._app = app
         record = current_record(app)
         self.prune_waves = list(record.prune_waves) if record else []
+        self._applied = Step(*record.applied) if record and record.abridged and record.applied else None
 
     async def tasks(self, manifests: list[Obj]) -> list[Task]:
         """The plan. The project is asked on every pass; the rest is checked before the first step."""
@@ -100,10 +100,15 @@ class Preparation:
         inventory = await take_inventory(target, manifests)
         steps.engine.watchlist.watch(app_key(self._app), target.destination, inventory.entries)
         self._refuse_conditions(inventory)
+        steps.desired = inventory.desired
         tasks = plan(inventory, steps.request, name_hook=self._name_hook, prune_waves=self.prune_waves)
         self.prune_waves = self.prune_waves or sorted({hooks.wave_of(t.live) for t in tasks if t.is_prune})
         if "ApplyOutOfSyncOnly=true" in steps.request.options:
             tasks = await self._out_of_sync_only(tasks, inventory)
+        steps.writer.gate.admit(inventory.desired, tasks)
+        if self._applied:
+            steps.results.fill_in(tasks, self._applied)
+        steps.awaited = {task.key for task in awaited(tasks)}
         pending = [task for task in tasks if steps.results.of(task) is None]
         invalid = await preflight.invalid_tasks(
             target, steps.writer, pending, inventory.desired, steps.request
@@ -131,7 +136,7 @@ class Preparation:
         return target.destination.tracking.stamp(named, target.instance, target.namespace)
 
     async def _out_of_sync_only(self, tasks: list[Task], inventory: Inventory) -> list[Task]:
-        rules = IgnoreRules.build(self._app, self._target.settings)
+        rules = self._steps.rules
         diffs = {pair.key: await diff_pair(self._target, pair, rules) for pair in inventory.pairs}
         unchanged = {key for key, diff in diffs.items() if diff and not diff.modified}
         return [t for t in tasks if t.is_hook or t.key not in unchanged or self._steps.results.of(t)]

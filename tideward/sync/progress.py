@@ -1,17 +1,32 @@
 """Reading from `syncResult` how far a sync has come, and so what happens next. Pure."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
+from tideward import names
 from tideward.health.status import DEGRADED, HEALTHY, PROGRESSING, SUSPENDED, UNKNOWN, Health
-from tideward.objects import Obj, ResourceKey, dig, group_version, key_from, without_empty
+from tideward.objects import (
+    Obj,
+    ResourceKey,
+    dig,
+    finalizers_of,
+    group_version,
+    is_deleting,
+    key_from,
+    key_of,
+    without_empty,
+)
 from tideward.sync import hooks
 from tideward.sync.operation import ERROR, FAILED, RUNNING, SUCCEEDED
-from tideward.sync.plan import Task, describe
+from tideward.sync.plan import Step, Task, describe
+from tideward.times import parse_timestamp
 
 SYNCED, SYNC_FAILED, PRUNED, PRUNE_SKIPPED = "Synced", "SyncFailed", "Pruned", "PruneSkipped"
 _MAX_RESULT_MESSAGE = 800
 _QUOTED_FAILURES = 3
+_ANSWER_SECONDS = 30.0
+"""How long a controller has to revise a failure that it reported before the apply."""
 
 
 class Results:
@@ -19,6 +34,7 @@ class Results:
 
     def __init__(self, entries: list[Obj]) -> None:
         self._entries = {(key_from(entry), entry.get("syncPhase", "")): entry for entry in entries}
+        self.unsaved = False
 
     def entries(self) -> list[Obj]:
         return list(self._entries.values())
@@ -30,6 +46,7 @@ class Results:
         return str(dig(self._entries.get((key, sync_phase)), "hookPhase", default=""))
 
     def record(self, task: Task, status: str, phase: str, message: str) -> None:
+        self.unsaved = True
         self._entries[task.key, task.step.phase] = {
             **task.key._asdict(),
             "version": group_version(task.obj)[1],
@@ -47,8 +64,20 @@ class Results:
 
     def conclude(self, key: ResourceKey, sync_phase: str, phase: str, message: str = "") -> None:
         if entry := self._entries.get((key, sync_phase)):
+            self.unsaved = True
             said = without_empty({"message": _shortened(message)})
             self._entries[key, sync_phase] = {**entry, "hookPhase": phase, **said}
+
+    def fill_in(self, tasks: list[Task], applied: Step) -> None:
+        """Stand in for the results that had no room, of tasks up to that step. Those of hooks always have."""
+        unsaved = self.unsaved
+        for task in tasks:
+            if task.step.order <= applied.order and not task.is_hook and self.of(task) is None:
+                if task.is_prune:
+                    self.record(task, PRUNED if is_deleting(task.live) else PRUNE_SKIPPED, SUCCEEDED, "")
+                else:
+                    self.record(task, SYNCED, RUNNING if task.step == applied else SUCCEEDED, "")
+        self.unsaved = unsaved
 
     def failures(self) -> list[Obj]:
         """Those of SyncFail hooks do not count: the sync has failed whatever they do."""
@@ -107,6 +136,30 @@ def outcome(health: Health | None, *, is_hook: bool) -> str:
     if status == HEALTHY or (is_hook and status not in (PROGRESSING, SUSPENDED)):
         return SUCCEEDED
     return RUNNING
+
+
+def outcome_of_failure(live: Obj, started_at: str, at: datetime) -> str:
+    """What a Degraded verdict means for the sync, when it may describe what the apply has replaced."""
+    entries = [entry for entry in dig(live, "metadata", "managedFields", default=[]) if entry.get("time")]
+    applied = max((e["time"] for e in entries if e.get("manager") == names.FIELD_MANAGER), default="")
+    if key_of(live).group_kind == ("batch", "CronJob"):
+        # Its next run may be months away.
+        earlier = dig(live, "status", "lastScheduleTime", default="") <= max(applied, started_at)
+        return SUCCEEDED if earlier else FAILED
+    generation = dig(live, "metadata", "generation", default=1)
+    reported = max((e["time"] for e in entries if e.get("subresource") == "status"), default=applied)
+    unanswered = (
+        generation > 1 and reported < applied and dig(live, "status", "observedGeneration") != generation
+    )
+    since = parse_timestamp(applied)
+    return RUNNING if unanswered and since and (at - since).total_seconds() < _ANSWER_SECONDS else FAILED
+
+
+def may_vanish(desired: Obj, live: Obj | None) -> bool:
+    """A Job that Kubernetes removes when it ends, and whose end has yet to be seen."""
+    ended = dig(live, "status", "completionTime") and names.HOOK_FINALIZER not in finalizers_of(live)
+    expires = dig(desired, "spec", "ttlSecondsAfterFinished") is not None
+    return key_of(desired).group_kind == ("batch", "Job") and expires and not ended
 
 
 def failure_message(headline: str, failures: list[Obj]) -> str:

@@ -6,12 +6,13 @@ says what comes next. It keeps nothing in memory, so any pass can be repeated, b
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from tideward.application import operation_state, revisions_in
 from tideward.errors import TidewardError
 from tideward.kube.client import ApiError
 from tideward.metrics import counters
-from tideward.objects import Obj, dig, key_from
+from tideward.objects import Obj, ResourceKey, dig, is_deleting, key_from
 from tideward.policies.pause import active_pause
 from tideward.policies.supersede import is_superseded
 from tideward.reconcile import target as targets
@@ -21,8 +22,9 @@ from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.messages import Attempt, Render, SyncInput, SyncProgress, Ticket
 from tideward.reconcile.renders import RenderUnavailableError
 from tideward.reconcile.target import InvalidSpecError, Target
-from tideward.sync import gates, hook_cleanup, hooks, operation, progress
+from tideward.sync import gates, holds, hook_cleanup, hooks, operation, progress
 from tideward.sync.attempts import attempts_of, current_record, initiator_of, with_record
+from tideward.sync.delete_gate import DeleteGate, EmptyRenderError
 from tideward.sync.operation import ERROR, FAILED, RUNNING, SUCCEEDED, TERMINATING
 from tideward.sync.plan import Request, Task, describe
 from tideward.sync.preparation import Preparation, RejectedError, find_manifests
@@ -30,7 +32,7 @@ from tideward.sync.progress import Next, Results
 from tideward.sync.step_log import with_step_begun
 from tideward.sync.steps import Steps, SupersededError
 from tideward.sync.writer import ClusterWriter
-from tideward.times import now, timestamp
+from tideward.times import now, parse_timestamp, timestamp
 
 _RECHECK_SECONDS = 30.0
 """Changes end a wait at once; this only bounds what a lost signal can cost."""
@@ -68,6 +70,9 @@ class _Pass:
         self._steps: Steps | None = None
         self._notes: dict[str, object] = {"run_id": request.run_id}
         """For the attempt's record, with the next write."""
+        self._held: dict[ResourceKey, str] | None = None
+        """What the gate holds, once this pass knows."""
+        self._status_lags = False
 
     async def run(self) -> SyncProgress:
         if self._input.attempt and self._attempt != self._input.attempt:
@@ -76,6 +81,8 @@ class _Pass:
             return await self._start()
         if self._terminating:
             return await self._terminate()
+        if is_deleting(self._app):
+            return await self._cut_short("the deletion of the Application")
         if self._seconds_to_timeout() <= 0:
             return await self._cut_short(gates.timeout_cause(self._app))
         try:
@@ -89,6 +96,9 @@ class _Pass:
             return await self._proceed()
         except UnrecordedError:
             raise
+        except EmptyRenderError as error:
+            self._notes["superseded"] = True  # Not a failure of this content, which allowEmpty may yet admit.
+            return await self._cut_short(str(error))
         except RejectedError as error:
             return await self._finish(FAILED, str(error))
         except TidewardError as error:
@@ -124,6 +134,7 @@ class _Pass:
         self._render, manifests = found
         if not (record := current_record(self._app)) or not record.digest:
             await self._write(lambda app: operation.pinned(app, subject, found[0]))
+            self._status_lags = found[0].revisions != revisions_in(dig(self._app, "status", "sync"))
         begun = self._results.entries() or self._input.apply
         if not begun and (closed := await gates.before_first_step(engine, self._app)):
             return await self._hold(closed)
@@ -147,16 +158,25 @@ class _Pass:
             return await self._supersede()
         if upcoming.action == "apply" and str(upcoming.tasks[0].step) == self._input.apply:
             # A hook that runs in two phases is about to be replaced, so its first result must be stored.
-            if self._unsaved and any(task.is_hook for task in upcoming.tasks):
+            if self._results.unsaved and any(task.is_hook for task in upcoming.tasks):
                 await self._save(operation_state(self._app).get("message", ""))
             record, offset = current_record(self._app), len(self._results.entries())
-            self._notes["steps"] = with_step_begun(
-                record.steps if record else [], tasks, upcoming.tasks[0].step, offset=offset, at=timestamp()
-            )
-            if blocked := await steps.run(upcoming.tasks):
+            step = upcoming.tasks[0].step
+            if record and not record.abridged:
+                self._notes["steps"] = with_step_begun(
+                    record.steps, tasks, step, offset=offset, at=timestamp()
+                )
+            blocked = await steps.run(upcoming.tasks)
+            self._held, self._status_lags = steps.held, self._results.unsaved
+            if blocked:
                 await self._save(blocked)
-                return self._wait(f"{upcoming.tasks[0].step}: {blocked}")
+                seconds = holds.recheck_seconds(self._app, now()) if steps.held else _RECHECK_SECONDS
+                return self._wait(f"{upcoming.tasks[0].step}: {blocked}", seconds)
+            if step.phase != hooks.SYNC_FAIL:
+                self._notes["applied"] = tuple(step)
             upcoming = await look()
+        if upcoming.action != "apply":
+            self._held = {}
         if upcoming.action == "finish":
             return await self._finish(upcoming.phase, upcoming.message)
         step = upcoming.tasks[0].step
@@ -164,8 +184,10 @@ class _Pass:
         if upcoming.action == "wait":
             await self._save(upcoming.message)
             return self._wait(progress.wait_summary(upcoming.tasks))
-        if self._unsaved:
+        if self._results.unsaved:
             await self._save(f"next: {step}")
+        if not self._input.apply:
+            self._have_status_follow()
         delayed = begun and not dry_run and not self._results.failures()
         return self._report(
             "apply",
@@ -221,7 +243,13 @@ class _Pass:
             if phase != ERROR:
                 phase, message = ERROR, f"{message}, but its hooks could not be cleaned up: {error}"
         attempt = self._attempt
-        await self._write(lambda app: operation.finished(self._with_results(app), phase, message, now()))
+
+        def finish(app: Obj) -> Obj:
+            return holds.without_holds(
+                operation.finished(self._with_results(app), phase, message, now()), timestamp()
+            )
+
+        await self._write(finish)
         counters.sync_finished(self._app, phase)
         revisions = (
             ", ".join(revisions_in(operation_state(self._app).get("syncResult"))) or "the target revision"
@@ -247,12 +275,15 @@ class _Pass:
 
     async def _save(self, message: str) -> None:
         await self._write(lambda app: operation.with_state(self._with_results(app), message=message))
+        self._results.unsaved = False
         if self._steps:
             await hook_cleanup.release_ended(self._steps)
 
     def _with_results(self, app: Obj) -> Obj:
         if self._results.entries() or operation_state(app).get("syncResult"):
             app = operation.with_results(app, self._results.entries())
+        if self._held is not None:
+            app = holds.with_holds(app, self._held, operation_state(app)["startedAt"], timestamp())
         return with_record(app, **self._notes)
 
     async def _write(self, change: Callable[[Obj], Obj]) -> None:
@@ -282,17 +313,15 @@ class _Pass:
                 and (operation_state(app).get("phase") == RUNNING)
             )
 
-        writer = ClusterWriter(target, lambda entry: watchlist.saw(key, entry))
         request = Request.parse(operation.sync_of(self._app))
+        # With the revisions that were pinned since the target was found.
+        gate = DeleteGate(self._engine, replace(target, app=self._app), request)
+        writer = ClusterWriter(target, gate, lambda entry: watchlist.saw(key, entry))
         return Steps(self._engine, target, self._attempt, request, self._results, writer, is_current)
 
     @property
     def _terminating(self) -> bool:
         return operation_state(self._app).get("phase") == TERMINATING
-
-    @property
-    def _unsaved(self) -> bool:
-        return self._results.entries() != operation.results_of(self._app)
 
     def _seconds_to_timeout(self) -> float:
         return gates.seconds_to_timeout(self._app, self._engine.plane.settings)
@@ -303,7 +332,14 @@ class _Pass:
         records = (r for r in attempts_of(self._app) if (r.started_at, r.retry_count) == identity)
         return next((record.phase for record in records), "")
 
+    def _have_status_follow(self) -> None:
+        """A sync's own writes wake no comparison, and its commit may be one that no poll has seen."""
+        started = parse_timestamp(operation_state(self._app).get("startedAt"))
+        if self._status_lags and started:
+            self._engine.refresh(self._app, refs_after=started.timestamp())
+
     def _wait(self, summary: str, seconds: float = _RECHECK_SECONDS) -> SyncProgress:
+        self._have_status_follow()
         return self._report(
             "wait", summary=summary, seconds=max(min(seconds, self._seconds_to_timeout()), 0.01)
         )
@@ -319,7 +355,7 @@ class _Pass:
                 "revisions": revisions_in(state.get("syncResult")) or revisions_in(dig(request, "sync")),
                 "initiator": initiator_of(request),
                 "reason": operation.reason(self._app),
-                "automated": bool(dig(request, "initiatedBy", "automated")),
+                "automated": operation.is_automated(self._app) and not operation.refreshes(self._app),
                 **fields,
             }
         )

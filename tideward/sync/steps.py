@@ -3,7 +3,8 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from tideward import names
 from tideward.diff.ignore import IgnoreRules
@@ -12,17 +13,29 @@ from tideward.health.status import HealthCheckError
 from tideward.kube.apply import ApplyOptions
 from tideward.kube.client import ApiError
 from tideward.kube.watch import version_of
-from tideward.objects import Obj, annotations_of, dig
+from tideward.objects import Obj, ResourceKey, annotations_of
 from tideward.reconcile.comparison import apply_options
+from tideward.reconcile.desired import Desired
 from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.messages import Attempt
 from tideward.reconcile.target import Target
 from tideward.sync import hooks
-from tideward.sync.operation import ERROR, FAILED, RUNNING, SUCCEEDED
-from tideward.sync.plan import Request, Task, describe
-from tideward.sync.progress import PRUNE_SKIPPED, PRUNED, SYNC_FAILED, SYNCED, Results, outcome
-from tideward.sync.writer import ClusterWriter, Deletion
-from tideward.times import parse_timestamp
+from tideward.sync.delete_gate import Route
+from tideward.sync.operation import ERROR, FAILED, RUNNING, SUCCEEDED, is_automated
+from tideward.sync.plan import CONTAINER_KINDS, LATE_KINDS, Request, Task, describe
+from tideward.sync.progress import (
+    PRUNE_SKIPPED,
+    PRUNED,
+    SYNC_FAILED,
+    SYNCED,
+    Results,
+    may_vanish,
+    outcome,
+    outcome_of_failure,
+)
+from tideward.sync.unchanged import unchanged_among
+from tideward.sync.writer import ClusterWriter, HeldError
+from tideward.times import now
 
 _PARALLEL = 16
 _PROPAGATIONS = {"background": "Background", "orphan": "Orphan"}
@@ -41,6 +54,14 @@ class Steps:
     results: Results
     writer: ClusterWriter
     is_current: Callable[[], bool]
+    desired: Desired = field(default_factory=Desired)
+    awaited: set[ResourceKey] = field(default_factory=set)
+    held: dict[ResourceKey, str] = field(default_factory=dict)
+    """What the gate held in this pass, and why."""
+
+    @cached_property
+    def rules(self) -> IgnoreRules:
+        return IgnoreRules.build(self.target.app, self.target.settings, self.desired.objects.values())
 
     @property
     def propagation(self) -> str:
@@ -59,36 +80,93 @@ class Steps:
     async def run(self, tasks: list[Task]) -> str:
         """Run a step's tasks and record their results. Returns what the rest of it waits for, if anything."""
         prunes = [task for task in tasks if task.is_prune]
-        if unconfirmed := [task for task in prunes if self._needs_confirmation(task)]:
-            return f"waiting for confirmation to {describe(unconfirmed)}: set {names.DELETION_APPROVED}"
-        await self._each(prunes, self._prune)
-        if any(self.results.phase_of(task.key, task.step.phase) == FAILED for task in prunes):
-            return ""
+        asking = [task for task in prunes if self.writer.gate.awaits_confirmation(task.obj, Route.PRUNE)]
+        await self._each(asking, self._prune)
+        prunes = [task for task in prunes if self.results.of(task) is None]
+        late = [task for task in prunes if task.key.group_kind in LATE_KINDS]
+        containers = [task for task in prunes if task.key.group_kind in CONTAINER_KINDS]
+        early = [task for task in prunes if task.key.group_kind not in (*LATE_KINDS, *CONTAINER_KINDS)]
+        if not self.held:
+            await self._each(early, self._prune)
+            if any(self.results.phase_of(task.key, task.step.phase) == FAILED for task in early):
+                return ""
+            if blocked := await self._apply_all(tasks):
+                return f"waiting for deletion of the earlier hook {describe(blocked)}"
+            # What failed to apply may be the successor of what is still to be pruned.
+            for group in (late, containers):
+                await self._each([] if self.results.failures() else group, self._prune)
+        held = [task for task in tasks if task.key in self.held and not self.results.failures()]
+        return f"waiting for confirmation to {describe(held)}: set {names.DELETION_APPROVED}" if held else ""
+
+    async def _apply_all(self, tasks: list[Task]) -> list[Task]:
+        """Kind by kind. Returns the hooks that could not be started yet."""
         for _, neighbours in itertools.groupby((t for t in tasks if t.desired), lambda task: task.key.kind):
             group = list(neighbours)
-            await self._each(group, self.apply)
-            if blocked := [task for task in group if self.results.of(task) is None]:
-                return f"waiting for deletion of the earlier hook {describe(blocked)}"
-        return ""
+            unchanged = await unchanged_among(
+                self.target, self.rules, [(t, self.options_for(t)) for t in group]
+            )
+            for task in group:
+                if task.key in unchanged:
+                    self.results.record(task, SYNCED, RUNNING, f"{task.key.short} unchanged")
+            await self._each([task for task in group if task.key not in unchanged], self._run_hook_or_apply)
+            if blocked := [task for task in group if task.is_hook and self.results.of(task) is None]:
+                return blocked
+        return []
 
-    async def apply(self, task: Task) -> None:
-        desired, options = task.obj, self.options_for(task)
-        if options.dry_run:
+    async def _run_hook_or_apply(self, task: Task) -> None:
+        if self.request.dry_run:
             await self._simulate(task)
         elif task.is_hook:
-            if await self.writer.run_hook(desired, self.stamp(task.step.phase), options, self.propagation):
-                self.results.record(task, "", RUNNING, f"{task.key.short} created")
+            stamp, options = self.stamp(task.step.phase), self.options_for(task)
+            started = await self.writer.run_hook(task.obj, stamp, options, self.propagation)
+            if started == "exists":
+                self.results.record(task, "", SUCCEEDED, f"{task.key.short} is made once, so it is unchanged")
+            elif started != "blocked":
+                self.results.record(task, "", RUNNING, f"{task.key.short} {started}")
+        elif task.live and await self._was_given_away(task.live):
+            self.results.record(task, SYNCED, SUCCEEDED, "ignored (a newer commit moved it elsewhere)")
         else:
-            if task.live and "RespectIgnoreDifferences=true" in self.request.options:
-                rules = IgnoreRules.build(self.target.app, self.target.settings)
-                desired = await rules.respect(desired, task.live)
-            if options.replace and options.force:
-                result = await self.writer.recreate(desired, task.live, options, f"recreated:{self.attempt}")
-            else:
-                result = await self.writer.apply(desired, task.live, options, as_is=desired is task.desired)
-            same = task.live and version_of(task.live) == version_of(result)
-            verb = "created" if task.live is None else "unchanged" if same else "configured"
-            self.results.record(task, SYNCED, RUNNING, f"{task.key.short} {verb}")
+            try:
+                await self._apply(task)
+            except HeldError as held:
+                self.held[task.key] = str(held)
+
+    async def _was_given_away(self, live: Obj) -> bool:
+        """An automated sync of an older commit must not take back what a newer one has handed over."""
+        app = self.target.app
+        gone = is_automated(app) and await self.writer.gate.handover.was_given_away(live)
+        if gone:
+            self.engine.refresh(app)
+        return gone
+
+    async def _apply(self, task: Task) -> None:
+        desired, options = await self._request_for(task)
+        if task.key in self.awaited and may_vanish(desired, task.live):
+            desired = hooks.with_finalizer(desired)
+        if options.replace and options.force:
+            result = await self.writer.recreate(desired, task.live, options, f"recreated:{self.attempt}")
+        else:
+            result = await self.writer.apply(desired, task.live, options, as_is=desired is task.desired)
+        same = task.live and version_of(task.live) == version_of(result)
+        self.results.record(
+            task, SYNCED, RUNNING, f"{task.key.short} {'unchanged' if same else self._verb(task)}"
+        )
+
+    async def _request_for(self, task: Task) -> tuple[Obj, ApplyOptions]:
+        """What to send and how, in a dry run as in a real one."""
+        desired = task.obj
+        if task.live and "RespectIgnoreDifferences=true" in self.request.options:
+            desired = await self.rules.respect(desired, task.live)
+        return desired, await self.rules.keeping(self.options_for(task), desired, task.live)
+
+    def _verb(self, task: Task) -> str:
+        return (
+            "deleted and created"
+            if task.key in self.writer.recreated
+            else "configured"
+            if task.live
+            else "created"
+        )
 
     async def follow(self, tasks: list[Task]) -> None:
         """Record the end of those of the awaited tasks that have ended."""
@@ -104,7 +182,10 @@ class Steps:
             except HealthCheckError as error:
                 self.results.conclude(task.key, task.step.phase, ERROR, f"its health check failed: {error}")
                 continue
-            if (phase := outcome(health, is_hook=task.is_hook)) != RUNNING:
+            phase = outcome(health, is_hook=task.is_hook)
+            if phase == FAILED and not task.is_hook:
+                phase = outcome_of_failure(live, self.attempt.started_at, now())
+            if phase != RUNNING:
                 self.results.conclude(task.key, task.step.phase, phase, health.message if health else "")
 
     async def _live(self, task: Task) -> Obj | None:
@@ -126,54 +207,33 @@ class Steps:
         return live is not None and stamp in (None, self.stamp(task.step.phase))
 
     async def _simulate(self, task: Task) -> None:
+        hold = ""
         # An old hook would be deleted first, and a new kind or namespace does not exist yet.
         if not task.is_hook and self.writer.find_resource(task.obj):
             try:
-                await self.writer.apply(task.obj, task.live, self.options_for(task))
+                desired, options = await self._request_for(task)
+                await self.writer.apply(desired, task.live, options)
+            except HeldError as held:
+                hold = str(held)
             except ApiError as error:
                 if error.status != 404:
                     raise
-        verb = "configured" if task.live else "created"
-        self.results.record(task, SYNCED, SUCCEEDED, f"{task.key.short} {verb} (dry run)")
+        self.results.record(task, SYNCED, SUCCEEDED, _simulated(f"{task.key.short} {self._verb(task)}", hold))
 
     async def _prune(self, task: Task) -> None:
-        reason = self._reason_to_keep(task, task.obj)
-        if not reason and not self.request.dry_run:
-            deletion = await self.writer.delete(
-                task.obj, self.propagation, lambda live: not self._reason_to_keep(task, live)
-            )
-            reason = "it changed hands or options during the sync" if deletion is Deletion.SPARED else ""
-        if reason:
-            self.results.record(task, PRUNE_SKIPPED, SUCCEEDED, f"ignored ({reason})")
+        ruling = await self.writer.gate.rule(task.obj, Route.PRUNE)
+        if ruling.allows and not self.request.dry_run:
+            if not self.is_current():  # The gate may have waited for renders.
+                raise SupersededError
+            ruling = await self.writer.delete(task.obj, Route.PRUNE, self.propagation)
+        if ruling.keep:
+            self.results.record(task, PRUNE_SKIPPED, SUCCEEDED, f"ignored ({ruling.keep})")
+        elif self.request.dry_run:
+            self.results.record(task, PRUNED, SUCCEEDED, _simulated("pruned", ruling.hold))
+        elif ruling.hold:
+            self.held[task.key] = ruling.hold
         else:
-            self.results.record(
-                task, PRUNED, SUCCEEDED, "pruned (dry run)" if self.request.dry_run else "pruned"
-            )
-
-    def _reason_to_keep(self, task: Task, live: Obj) -> str:
-        target = self.target
-        if not self.request.prune:
-            return "requires pruning"
-        if self._prune_option(live) == "false":
-            return "no prune"
-        if task.holds_desired:
-            return "it holds objects that are still in Git"
-        if self._prune_option(live) == "confirm" and not (self._approved() or self.request.dry_run):
-            return "not confirmed"
-        if not target.destination.tracking.owns(target.instance, live) or hooks.is_hook(live):
-            return "not this Application's"
-        if others := self.engine.watchlist.others_wanting(app_key(target.app), target.destination, task.key):
-            return f"moving to application {'/'.join(others[0])}"
-        return ""
-
-    def _prune_option(self, live: Obj) -> str:
-        return hooks.option_value("Prune", hooks.object_options(live), list(self.request.options))
-
-    def _needs_confirmation(self, task: Task) -> bool:
-        return self._reason_to_keep(task, task.obj) == "not confirmed"
-
-    def _approved(self) -> bool:
-        return approved_since(self.target.app, self.attempt.started_at)
+            self.results.record(task, PRUNED, SUCCEEDED, "pruned")
 
     async def _each(self, tasks: list[Task], work: Callable[[Task], Awaitable[None]]) -> None:
         """A failure becomes the task's result. An unreachable server is no failure: it interrupts."""
@@ -195,8 +255,5 @@ class Steps:
                     raise ended
 
 
-def approved_since(app: Obj, moment: str) -> bool:
-    """Whether deletions were approved at or after that timestamp."""
-    approved = parse_timestamp(dig(app, "metadata", "annotations", names.DELETION_APPROVED))
-    since = parse_timestamp(moment)
-    return approved is not None and since is not None and approved >= since
+def _simulated(effect: str, hold: str) -> str:
+    return f"{effect} (dry run), after approval: {hold}" if hold else f"{effect} (dry run)"

@@ -2,30 +2,36 @@
 
 import asyncio
 from collections.abc import Callable
-from enum import Enum, auto
+from typing import Literal
 
 from tideward import names
+from tideward.application import qualified_name
 from tideward.diff.tracking import CRD_KIND
 from tideward.errors import TidewardError
 from tideward.kube.apply import ApplyOptions, apply
 from tideward.kube.client import ApiError
 from tideward.kube.index import Entry
-from tideward.kube.resources import ApiResource
+from tideward.kube.resources import APPLICATION_SETS, APPLICATIONS, ApiResource
 from tideward.kube.watch import version_of
 from tideward.manifests.masking import mask_text
 from tideward.objects import (
     Obj,
+    ResourceKey,
     annotations_of,
     dig,
     finalizers_of,
     group_version,
     is_deleting,
     key_of,
-    with_metadata,
+    with_annotation,
 )
 from tideward.reconcile.desired import defined_kind
 from tideward.reconcile.target import Target
-from tideward.sync import hooks
+from tideward.sync import finalizers, hooks, stored_data
+from tideward.sync.delete_gate import DeleteGate, Route, Ruling
+
+HookStart = Literal["created", "configured", "exists", "blocked"]
+"""A hook is `blocked` while its predecessor is still being deleted."""
 
 _TRIES = 5
 _CRD_WAIT_SECONDS = 60.0
@@ -35,16 +41,20 @@ class RefusedError(TidewardError):
     """The write would break a rule of ours, so it was not sent."""
 
 
-class Deletion(Enum):
-    STARTED = auto()
-    GONE = auto()
-    SPARED = auto()
+class HeldError(TidewardError):
+    """An object would have to be deleted and created again, and the gate holds it."""
 
 
 class ClusterWriter:
-    """The project is asked again before each write. `wrote` hears of each object as a write left it."""
+    """The project is asked again before each write, and the gate before each delete.
 
-    def __init__(self, target: Target, wrote: Callable[[Entry], None] = lambda _: None) -> None:
+    `wrote` hears of each object as a write left it.
+    """
+
+    def __init__(self, target: Target, gate: DeleteGate, wrote: Callable[[Entry], None]) -> None:
+        self.gate = gate
+        self.recreated: set[ResourceKey] = set()
+        """What an apply has deleted and created again or, in a dry run, would."""
         self._target = target
         self._destination = target.destination
         self._wrote = wrote
@@ -67,7 +77,7 @@ class ClusterWriter:
     ) -> Obj:
         """`as_is` is false where `desired` was altered for this apply, so it says nothing of the diff."""
         resource = await self._permitted(desired)
-        result = await apply(self.kube, resource, desired, live, options)
+        result = await apply(self.kube, resource, desired, live, options, self._before_recreate)
         if not options.dry_run:
             if as_is:
                 self._destination.differ.remember_applied(desired, result)
@@ -83,57 +93,52 @@ class ClusterWriter:
         if current is not None and annotations_of(current).get(names.HOOK_ATTEMPT) == stamp:
             await self._feed(resource, current)
             return current
-        stamped = with_metadata(desired, annotations={**annotations_of(desired), names.HOOK_ATTEMPT: stamp})
-        return await self.apply(stamped, live, options)
+        return await self.apply(with_annotation(desired, names.HOOK_ATTEMPT, stamp), live, options)
 
-    async def run_hook(self, hook: Obj, stamp: str, options: ApplyOptions, propagation: str) -> bool:
-        """Create a hook, once for each stamp. False while its predecessor is still being deleted."""
+    async def run_hook(self, hook: Obj, stamp: str, options: ApplyOptions, propagation: str) -> HookStart:
+        """Create a hook, once for each stamp."""
         resource, key = await self._permitted(hook), key_of(hook)
-        hook = with_metadata(
-            hook,
-            annotations={**annotations_of(hook), names.HOOK_ATTEMPT: stamp},
-            # Keeps a TTL from removing the hook before its result is read.
-            finalizers=list(dict.fromkeys([*finalizers_of(hook), names.HOOK_FINALIZER])),
-        )
+        hook = hooks.with_finalizer(with_annotation(hook, names.HOOK_ATTEMPT, stamp))
         for _ in range(_TRIES):
             live = await self._destination.live.fetch(resource, key.namespace, key.name)
             if live is None:
                 if await self._create(resource, hook, options):
-                    return True
+                    return "created"
             elif annotations_of(live).get(names.HOOK_ATTEMPT) == stamp:
                 await self._feed(resource, live)
-                return True
+                return "created"
             elif is_deleting(live):
                 await self.release(live)
                 await self._destination.live.watch([resource])
                 if left := await self._destination.live.fetch(resource, key.namespace, key.name):
                     await self._feed(resource, left)  # so that its end wakes us, even if it is untracked
-                    return False
-            elif hooks.BEFORE_CREATION not in hooks.delete_policies(hook):
-                await self.apply(hook, live, options)
-                return True
-            elif not self._may_replace(live):
-                raise RefusedError(
-                    f"{key.short} exists and is not this Application's, so no hook can replace it"
-                )
-            else:
-                await self.release(live)
-                await self.delete(live, propagation, self._may_replace)
-        return False
+                    return "blocked"
+            elif hooks.is_made_once(hook):
+                return "exists"
+            elif started := await self._succeed(live, hook, options, propagation):
+                return started
+        return "blocked"
 
-    async def delete(self, obj: Obj, propagation: str, allowed: Callable[[Obj], bool]) -> Deletion:
-        """Delete the object as the API server has it now, if it is the same one and `allowed` agrees."""
+    async def delete(
+        self, obj: Obj, route: Route, propagation: str, applies: Callable[[Obj], bool] = lambda _: True
+    ) -> Ruling:
+        """Delete the object as the API server has it now, if it is the same one and the gate allows that."""
         resource, key, uid = await self.resource_of(obj), key_of(obj), dig(obj, "metadata", "uid")
+        if key.group_kind == APPLICATION_SETS.group_kind and propagation == "Foreground":
+            propagation = "Background"  # or Kubernetes would delete its members before the set has a say
         for _ in range(_TRIES):
             live = await self._destination.live.fetch(resource, key.namespace, key.name)
             if live is None:
-                return Deletion.GONE
-            if dig(live, "metadata", "uid") != uid or not allowed(live):
-                return Deletion.SPARED
-            if is_deleting(live):
-                return Deletion.STARTED
+                return Ruling()
+            if dig(live, "metadata", "uid") != uid or not applies(live):
+                return Ruling(keep="it changed hands during the sync")
+            if not (ruling := await self.gate.rule(live, route)).allows or is_deleting(live):
+                return ruling
             await self._permitted(live, deleting=True)
             try:
+                if metadata := self._parting_metadata(live, ruling):
+                    patch = {"metadata": {"resourceVersion": version_of(live), **metadata}}
+                    live = await self.kube.patch(resource, key.namespace, key.name, patch)
                 await self.kube.delete(
                     resource,
                     key.namespace,
@@ -143,10 +148,10 @@ class ClusterWriter:
                     propagation=propagation,
                 )
             except ApiError as error:
-                if error.status != 409:
+                if error.status not in (404, 409):
                     raise
             else:
-                return Deletion.STARTED
+                return ruling
         raise RefusedError(f"{key.short} kept changing, so it was not deleted")
 
     async def release(self, hook: Obj) -> None:
@@ -168,10 +173,47 @@ class ClusterWriter:
             if dig(live, "metadata", "uid") != dig(hook, "metadata", "uid"):
                 return
 
-    def _may_replace(self, live: Obj) -> bool:
-        # A hook that `helm install` left behind is tracked by nobody.
-        owner = self._destination.tracking.owner(live)
-        return owner == self._target.instance or (not owner and hooks.is_hook(live))
+    async def _succeed(
+        self, live: Obj, hook: Obj, options: ApplyOptions, propagation: str
+    ) -> HookStart | None:
+        """Let a hook take the place of an object. None once that is being deleted."""
+        short, handover = key_of(live).short, self.gate.handover
+        if claimant := await handover.claimant(live):
+            raise RefusedError(f"{short} belongs to {claimant}, which still declares it")
+        replaces = hooks.BEFORE_CREATION in hooks.delete_policies(hook)
+        if not replaces or not (await self.gate.rule(live, Route.HOOK)).allows:
+            await self.apply(hook, live, options)
+            return "configured"
+        # Left behind by `helm install`, or by the Application that this hook has moved from.
+        inherited = hooks.is_hook(live) and not await handover.claimant(live, any_project=True)
+        if not (inherited or self.gate.is_ours(live)):
+            raise RefusedError(f"{short} exists and is not this Application's, so no hook can replace it")
+        owner = self._destination.tracking.owner
+        await self.release(live)
+        await self.delete(live, Route.HOOK, propagation, lambda now: owner(now) == owner(live))
+        return None
+
+    async def _before_recreate(self, live: Obj) -> None:
+        self.recreated.add(key_of(live))
+        ruling = await self.gate.rule(live, Route.RECREATE)
+        if ruling.hold:
+            raise HeldError(ruling.hold)
+        if refusal := ruling.keep or await self._target.refusal(
+            live, namespaced=bool(key_of(live).namespace), deleting=True
+        ):
+            raise RefusedError(f"{key_of(live).short} cannot be deleted and created again: {refusal}")
+
+    def _parting_metadata(self, live: Obj, ruling: Ruling) -> Obj:
+        """What an Application or a project must carry into its deletion."""
+        app, present = self._target.app, finalizers_of(live)
+        if key_of(live).group_kind == APPLICATIONS.group_kind and finalizers.cascade_finalizers(live):
+            unasked = not ruling.approved and stored_data.is_guarded(app, self._target.plane)
+            return (
+                {"annotations": {names.DROPPED_BY: f"application {qualified_name(app)}"}} if unasked else {}
+            )
+        if any(map(is_deleting, self.gate.users_of(live))) and names.RESOURCES_FINALIZER not in present:
+            return {"finalizers": [*present, names.RESOURCES_FINALIZER]}
+        return {}
 
     async def _permitted(self, obj: Obj, *, deleting: bool = False) -> ApiResource:
         resource = await self.resource_of(obj)

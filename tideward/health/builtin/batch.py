@@ -19,9 +19,8 @@ def job(obj: Obj) -> Health:
         return Health(DEGRADED, failed.get("message", ""))
     if is_true(suspended := condition(obj, "Suspended")):
         return Health(SUSPENDED, suspended.get("message", ""))
-    # As in Argo CD, a Job that was resumed is Healthy even while it runs.
-    if settled := condition(obj, "Complete") or suspended:
-        return Health(HEALTHY, settled.get("message", ""))
+    if complete := condition(obj, "Complete"):
+        return Health(HEALTHY, complete.get("message", ""))
     return Health(PROGRESSING)
 
 

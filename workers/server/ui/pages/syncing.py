@@ -22,7 +22,7 @@ from tideward.application import automated_policy, sources_of, sync_options_of
 from tideward.errors import TidewardError
 from tideward.objects import Obj
 from tideward.policies.pause import active_pause
-from tideward.sync import hooks
+from tideward.sync import hooks, stored_data
 from tideward.times import now
 from workers.server.ui.pages.application import PATH, Subject, subject_of
 from workers.server.ui.pages.objects import parse_key
@@ -107,18 +107,18 @@ async def _preview(subject: Subject, wanted: Obj) -> dict[str, Any]:
     visit = subject.visit
     try:
         found, manifests = await asyncio.gather(
-            preview(visit.api, visit.caller, visit.name, parse(DiffRequest, wanted)),
+            preview(visit.api, visit.caller, visit.name, parse(DiffRequest, wanted), try_updates=True),
             get_manifests(visit.api, visit.caller, visit.name, parse(ManifestQuery, wanted)),
         )
     except TidewardError as error:
         return {"problem": describe(error)[1]}
-    changes = changes_in(found.items)
+    changes = changes_in(found.items, found.recreated)
     runs = [
         (phase, obj) for obj in manifests.objects if hooks.is_hook(obj) for phase in hooks.sync_phases(obj)
     ]
     return {
         "changes": changes,
-        "protected": {change.key: option for change in changes if (option := _prune_option(subject, change))},
+        "notes": {change.key: _note(subject, change) for change in changes},
         "unchanged": len(found.items) - len(changes),
         "hooks": sorted(runs, key=lambda run: (hooks.PHASES.index(run[0]), hooks.wave_of(run[1]))),
         "revisions": found.revisions,
@@ -127,9 +127,18 @@ async def _preview(subject: Subject, wanted: Obj) -> dict[str, Any]:
     }
 
 
-def _prune_option(subject: Subject, change: Change) -> str:
-    option = hooks.option_value("Prune", hooks.object_options(change.live), sync_options_of(subject.app))
-    return option if change.verb == "prune" else ""
+def _note(subject: Subject, change: Change) -> str:
+    options = sync_options_of(subject.app)
+    if change.verb == "recreate":
+        guarded = stored_data.is_guarded(subject.app, subject.visit.api.plane)
+        waits = guarded and stored_data.is_stored(change.live or {})
+        return "cannot be updated: Force deletes and creates it" + (", after approval" if waits else "")
+    if change.verb != "prune":
+        return ""
+    if protection := hooks.protection(change.live, "Prune", options):
+        return f"kept: {protection}"
+    confirm = hooks.option_value("Prune", hooks.object_options(change.live), options) == "confirm"
+    return "waits for approval" if confirm else ""
 
 
 async def _check_still_as_previewed(visit: Visit, wanted: Obj) -> None:

@@ -1,6 +1,7 @@
 """Two versions of an object as rows of a side-by-side diff, with long unchanged runs folded."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -53,7 +54,7 @@ class Change:
 
     key: ResourceKey
     verb: str
-    """`create`, `update` or `prune`."""
+    """`create`, `update`, `recreate` or `prune`."""
     live: Obj | None
     desired: Obj | None
 
@@ -62,16 +63,18 @@ class Change:
         return side_by_side(_text(self.live), _text(self.desired))
 
 
-def changes_in(resources: list[Obj]) -> list[Change]:
-    """From the API's managed resources. Prunes come first: they are what must not be overlooked."""
+def changes_in(resources: list[Obj], recreated: Collection[ResourceKey] = ()) -> list[Change]:
+    """From the API's managed resources. Deletes come first: they are what must not be overlooked."""
     changes = []
     for entry in resources:
         if entry.get("modified") and (entry.get("liveState") or entry.get("targetState")):
             live = entry.get("normalizedLiveState") or entry.get("liveState")
             desired = entry.get("targetState") and (entry.get("predictedLiveState") or entry["targetState"])
             verb = "prune" if not desired else "update" if live else "create"
-            changes.append(Change(key_from(entry), verb, live, desired))
-    return sorted(changes, key=lambda change: (change.verb != "prune", change.key[1:]))
+            changes.append(
+                Change(key_from(entry), "recreate" if key_from(entry) in recreated else verb, live, desired)
+            )
+    return sorted(changes, key=lambda change: (change.verb not in ("prune", "recreate"), change.key[1:]))
 
 
 def side_by_side(old: str, new: str) -> Diff:

@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from tideward import names
-from tideward.application import operation_running, operation_state
-from tideward.objects import Obj, dig, is_deleting
+from tideward.objects import Obj, dig, key_from
+from tideward.sync.holds import held_among
 
 _TITLES = {
     "PausedWarning": "Auto-sync is paused",
@@ -19,6 +18,9 @@ _TITLES = {
     "ComparisonError": "The comparison failed",
     "SyncError": "Auto-sync has stopped",
     "DeletionError": "The deletion is stuck",
+    "DeletionHeldWarning": "A deletion waits for approval",
+    "TerminatingResourceWarning": "An object waits for a finalizer",
+    "StatusTruncatedWarning": "The status lists only some of the objects",
     "SharedResourceWarning": "An object belongs to another Application too",
     "RepeatedResourceWarning": "An object appears twice in the source",
     "OrphanedResourceWarning": "The namespace holds objects that no Application manages",
@@ -28,6 +30,7 @@ _FLAGS = {
     "PausedWarning": "Paused",
     "DependencyWarning": "Waiting",
     "RollbackWarning": "Held",
+    "DeletionHeldWarning": "Approval",
     "RecurringDriftWarning": "Drifting",
 }
 
@@ -61,13 +64,9 @@ def flags_of(app: Obj) -> list[str]:
 
 def awaiting_approval(app: Obj) -> list[Obj]:
     """The entries of `status.resources` that a prune or the deletion keeps until a person approves."""
-    entries = [
-        e for e in dig(app, "status", "resources", default=[]) if e.get("requiresDeletionConfirmation")
-    ]
-    if is_deleting(app):
-        return entries
-    waits = operation_running(app) and names.DELETION_APPROVED in operation_state(app).get("message", "")
-    return [entry for entry in entries if waits and entry.get("requiresPruning")]
+    entries = dig(app, "status", "resources", default=[])
+    held = held_among(app, [key_from(entry) for entry in entries])
+    return [entry for entry in entries if key_from(entry) in held]
 
 
 def _flag(kind: str) -> str:

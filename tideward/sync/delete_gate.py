@@ -1,0 +1,254 @@
+"""The one gate before every delete that a sync or a cascade makes.
+
+It keeps what is not the Application's to delete, and holds for approval what would take something else
+along. `docs/deleting.md` has the rules as a table.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from tideward import names
+from tideward.application import (
+    destination_namespace,
+    operation_state,
+    project_of,
+    split_instance_name,
+    sync_options_of,
+)
+from tideward.diff.tracking import CRD_KIND
+from tideward.errors import TidewardError
+from tideward.kube.client import ApiError
+from tideward.kube.resources import APPLICATIONS, CLAIMS, NAMESPACES, PROJECTS
+from tideward.objects import Obj, annotations_of, dig, is_deleting, key_of, name_of
+from tideward.reconcile.desired import Desired
+from tideward.reconcile.engine import Engine
+from tideward.reconcile.inventory import recorded_kinds
+from tideward.reconcile.target import Target
+from tideward.sync import hooks, operation, stored_data
+from tideward.sync.handover import Handover
+from tideward.sync.holds import Approval
+from tideward.sync.plan import Request, Task
+from tideward.tenancy.disclosure import other_application
+
+T = TypeVar("T")
+_NAMED = 3
+
+
+class Route(Enum):
+    PRUNE = auto()
+    CASCADE = auto()
+    RECREATE = auto()
+    HOOK = auto()
+    """Before a hook runs again, or by its delete policy."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    keep: str = ""
+    """Why the object stays."""
+    hold: str = ""
+    """Why it waits for approval."""
+    stops_all: bool = False
+    """Of a hold: nothing beside it is to be deleted meanwhile."""
+    handed_over: bool = False
+    approved: bool = False
+    """It was held, and a person has released it."""
+
+    @property
+    def allows(self) -> bool:
+        return not (self.keep or self.hold)
+
+
+class EmptyRenderError(TidewardError):
+    pass
+
+
+class DeleteGate:
+    """For one pass: it asks each question of Git or the cluster once. Without a `request`, for a cascade."""
+
+    def __init__(self, engine: Engine, target: Target, request: Request | None = None) -> None:
+        self._target, self._app, self._plane, self._request = target, target.app, target.plane, request
+        self._tracking = target.destination.tracking
+        self.since: str = (
+            operation_state(self._app)["startedAt"] if request else self._app["metadata"]["deletionTimestamp"]
+        )
+        self._approval = Approval(self._app, self.since)
+        # What the spec protects stays protected from an operation that was written without its options.
+        self._options = [*(request.options if request else ()), *sync_options_of(self._app)]
+        self.handover = Handover(engine, target, time.time())
+        self._namespaces_in_git: set[str] = set()
+        self._answers: dict[object, Any] = {}
+        self._asking = asyncio.Lock()
+
+    def admit(self, desired: Desired, tasks: list[Task]) -> None:
+        """Look at the render that the sync really applies. Raises if it may not prune at all."""
+        self._namespaces_in_git = {key.namespace for key in desired.objects}
+        if (
+            self._prunes
+            and any(task.is_prune for task in tasks)
+            and all(map(hooks.is_skipped, desired.objects.values()))
+            and not operation.is_chosen_by_hand(self._app)
+            and not dig(self._app, "spec", "syncPolicy", "automated", "allowEmpty")
+        ):
+            raise EmptyRenderError("an empty render, which would prune every object without allowEmpty")
+
+    async def rule(self, live: Obj, route: Route) -> Ruling:
+        key = key_of(live)
+        if keep := self._reason_to_keep(live, route):
+            return Ruling(keep=keep)
+        if route is Route.HOOK:
+            return Ruling()
+        grave, in_use = [], ""
+        if route is Route.RECREATE:
+            grave.append("" if self.is_ours(live) else "this Application did not apply it")
+        elif taker := await self.handover.taker(live):
+            return Ruling(keep=f"moving to {taker}", handed_over=True)
+        elif not is_deleting(live):
+            grave.append(await self.handover.doubt(live))
+            in_use = await self._users(live, route)
+        grave.append("" if is_deleting(live) else await self._loss(live, route))
+        held = "; ".join(filter(None, [*grave, in_use]))
+        if held and not self._approval.releases(key):
+            return Ruling(hold=held, stops_all=any(grave) or self.awaits_confirmation(live, route))
+        if self.awaits_confirmation(live, route):
+            return Ruling(hold="its sync options ask for confirmation", stops_all=True)
+        return Ruling(approved=bool(held))
+
+    def awaits_confirmation(self, live: Obj, route: Route) -> bool:
+        asking = {Route.PRUNE: ["Prune"], Route.CASCADE: ["Prune", "Delete"]}.get(route, [])
+        own = hooks.object_options(live)
+        asks = any(hooks.option_value(name, own, self._options) == "confirm" for name in asking)
+        return asks and not self._approval.given
+
+    def is_ours(self, live: Obj) -> bool:
+        tracking, instance = self._tracking, self._target.instance
+        # The mark of a hook that the peer controller named from `generateName` has no name in it.
+        as_hook = hooks.is_hook(live) and tracking.owner(live) == instance and tracking.was_applied(live)
+        return tracking.owns(instance, live) or (as_hook and not dig(live, "metadata", "ownerReferences"))
+
+    @property
+    def _prunes(self) -> bool:
+        """Pruning that is turned off holds for the automated sync that is under way, too."""
+        policy = dig(self._app, "spec", "syncPolicy", "automated")
+        withdrawn = operation.is_automated(self._app) and policy is not None and not policy.get("prune")
+        return self._request is not None and self._request.prune and not withdrawn
+
+    def _reason_to_keep(self, live: Obj, route: Route) -> str:
+        key = key_of(live)
+        if key.group_kind == CRD_KIND:
+            return "a CRD is never deleted"
+        if dig(live, "metadata", "uid") == dig(self._app, "metadata", "uid") and route is not Route.PRUNE:
+            return "it is this Application"
+        if route is Route.HOOK:
+            guarded = stored_data.is_stored(live) and stored_data.is_guarded(self._app, self._plane)
+            return "it holds data" if guarded or key.group_kind == NAMESPACES.group_kind else ""
+        if route is Route.RECREATE:
+            return ""
+        if route is Route.PRUNE and not self._prunes:
+            return "requires pruning"
+        if protection := self._protection(live, route):
+            return "no prune" if protection == "Prune=false" else protection
+        if key.group_kind == NAMESPACES.group_kind and key.name in self._namespaces_in_git:
+            return "it holds objects that are still in Git"
+        if not self.is_ours(live) or (route is Route.PRUNE and hooks.is_hook(live)):
+            return "not this Application's"
+        return ""
+
+    def _protection(self, live: Obj, route: Route) -> str:
+        return hooks.protection(live, "Prune" if route is Route.PRUNE else "Delete", self._options)
+
+    async def _loss(self, live: Obj, route: Route) -> str:
+        """The stored data that would go, where nobody asked for that."""
+        key = key_of(live)
+        if not stored_data.is_guarded(self._app, self._plane):
+            return ""
+        if key.group_kind == APPLICATIONS.group_kind:
+            lost = stored_data.at_stake([live], self._plane).get(key.name)
+            return f"it would take {_listed([each.short for each in lost])} along" if lost else ""
+        if not (cause := await self._side_effect_of(live, route)):
+            return ""
+        if stored_data.is_stored(live):
+            return f"it holds data, and {cause}"
+        namespace = key.name if key.group_kind == NAMESPACES.group_kind else key.namespace
+        claims = await self._once(("claims", namespace), lambda: self._claims(namespace)) if namespace else []
+        along = [each.short for each in stored_data.taken_along(live, claims)]
+        return f"it would take {_listed(along)} along, and {cause}" if along else ""
+
+    async def _side_effect_of(self, live: Obj, route: Route) -> str:
+        """Empty where the object's own manifest left Git, or a person deleted its Application."""
+        if route is Route.RECREATE:
+            return "the change needs it to be deleted and created"
+        if route is Route.CASCADE:
+            dropper = stored_data.dropped_by(self._app, self._plane)
+            return f"{dropper} dropped this Application" if dropper else ""
+        if operation.is_rollback(self._app):
+            return "a rollback would remove it"
+        if self._request and not await self.handover.has_left_git(key_of(live)):
+            return "it has not left the target revision"
+        return ""
+
+    async def _users(self, live: Obj, route: Route) -> str:
+        """What else relies on a Namespace or an AppProject."""
+        key = key_of(live)
+        if key.group_kind == NAMESPACES.group_kind:
+            residents = await self._once(("residents", key.name), lambda: self._contents(key.name))
+            found = [said for obj in residents if (said := await self._resident(obj, route))]
+            return f"it holds {_listed(sorted(found))}" if found else ""
+        users = [other_application(self._app, app) for app in self.users_of(live) if not is_deleting(app)]
+        return f"it is the project of {_listed(sorted(users))}" if users else ""
+
+    def users_of(self, live: Obj) -> list[Obj]:
+        """The Applications in a project, if the object is one of this control plane's."""
+        if key_of(live).group_kind != PROJECTS.group_kind:
+            return []
+        same = dig(self._plane.project(name_of(live)), "metadata", "uid") == dig(live, "metadata", "uid")
+        return [app for app in self._plane.applications.items() if same and project_of(app) == name_of(live)]
+
+    async def _resident(self, obj: Obj, route: Route) -> str:
+        """Describes an object that must not go with its Namespace."""
+        if is_deleting(obj) or dig(obj, "metadata", "ownerReferences"):
+            return ""
+        tracking, label = self._tracking, key_of(obj).short
+        if self.is_ours(obj):
+            kept = self._protection(obj, route) or await self.handover.taker(obj)
+            return f"{label} ({kept})" if kept else ""
+        if protection := hooks.protection(obj, "Delete", []) or hooks.protection(obj, "Prune", []):
+            return f"{label} ({protection})"
+        installation = annotations_of(obj).get(names.INSTALLATION_ID, "")
+        if installation != tracking.installation_id and names.TRACKING_ID in annotations_of(obj):
+            return f"{label} of another installation"
+        owner = tracking.owner(obj) if tracking.refers_to_itself(obj) else ""
+        other = self._plane.applications.get(*split_instance_name(owner, self._plane.namespace))
+        shared = other is not None and owner != self._target.instance
+        return f"{label} of {other_application(self._app, other)}" if other and shared else ""
+
+    async def _contents(self, namespace: str) -> list[Obj]:
+        neighbours = [
+            app for app in self._plane.applications.items() if destination_namespace(app) == namespace
+        ]
+        uses = {kind for app in (self._app, *neighbours) for kind in recorded_kinds(app)}
+        return await self._target.destination.objects_in(namespace, uses=uses)
+
+    async def _claims(self, namespace: str) -> list[Obj]:
+        try:
+            return await self._target.destination.kube.list(CLAIMS, namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return []  # An account that may not see claims can still be used.
+
+    async def _once(self, question: object, ask: Callable[[], Awaitable[T]]) -> T:
+        async with self._asking:
+            if question not in self._answers:
+                self._answers[question] = await ask()
+        answer: T = self._answers[question]
+        return answer
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - _NAMED
+    return ", ".join(items[:_NAMED]) + (f" and {more} more" if more > 0 else "")
