@@ -28,7 +28,7 @@ def params(**data):
 
 
 async def plan_for(plane, manifest):
-    return await make_plan(manifest, await generate_applications(manifest, plane, None), plane)
+    return await make_plan(manifest, await generate_applications(manifest, plane, None), plane, None)
 
 
 async def deploy(plane, manifest, edit=None):
@@ -39,7 +39,7 @@ def summary(plan):
     return (
         [name_of(app) for app in plan.create],
         [name_of(u.live) for u in plan.update],
-        [name_of(a) for a in plan.delete],
+        [name_of(a) for a in plan.retirement.delete],
     )
 
 
@@ -158,7 +158,7 @@ async def test_the_guards_thresholds(plane, size, removed, annotations, settings
     annotations = {f"tideward.dev/deletion-guard-{key}": value for key, value in annotations.items()}
     plan = await plan_for(plane, fleet(elements(*TEN[removed:size]), annotations=annotations))
 
-    assert (plan.hold and list(plan.hold.names)) == (TEN[:removed] if held else None)
+    assert (plan.retirement.hold and list(plan.retirement.hold.names)) == (TEN[:removed] if held else None)
     assert summary(plan)[2] == ([] if held else TEN[:removed])
 
 
@@ -170,7 +170,9 @@ def holding(plane, held, since):
 
 def test_an_approval_releases_its_own_list_and_no_other(plane):
     def still_held(manifest, doomed):
-        return guard.hold_for(manifest, doomed, 10, plane.settings, "now") is not None
+        return guard.is_too_many(manifest, doomed, 10, plane.settings) and not guard.approves(
+            manifest, doomed
+        )
 
     first = holding(plane, TEN[:7], "monday")
     approval = {"metadata": {"annotations": guard.approval_annotations(first)}}

@@ -1,37 +1,48 @@
 """What happens to the Applications of a set that is being deleted.
 
-Kubernetes' garbage collector deletes them, unless a finalizer on the set gives the controller a say.
+Kubernetes' garbage collector would delete them all. The set's finalizer gives the controller the first say.
 """
 
 from tideward import names
 from tideward.appsets import steps
+from tideward.appsets.ownership import owns
 from tideward.appsets.plan import members
 from tideward.appsets.policy import DRY_RUN, policy_of
+from tideward.appsets.retirement import Retirement, retire
 from tideward.appsets.writer import Writer, write_each
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
-from tideward.objects import Obj, finalizers_of, is_deleting
+from tideward.objects import Obj, finalizers_of, is_deleting, name_of
+from tideward.sources.service import SourceService
 
 
-async def depart(writer: Writer, plane: ControlPlane) -> int:
-    """Take the next step, and return how many Applications the set still waits for."""
+async def depart(writer: Writer, plane: ControlPlane, sources: SourceService) -> Retirement | None:
+    """Take the next step. None once the set waits for nothing."""
     appset = writer.appset
     finalizers = finalizers_of(appset)
     policy = policy_of(appset, plane.settings)
     if names.RESOURCES_FINALIZER not in finalizers or policy is DRY_RUN:
-        return 0
-    remaining = members(appset, plane)
+        return None
     # With `kubectl delete --cascade=orphan` the garbage collector is releasing them too.
-    if not policy.deletes or "orphan" in finalizers:
-        if failures := await write_each(writer.release, remaining):
-            raise TidewardError(failures[min(failures)])
-    elif remaining and steps.deletes_in_reverse(appset, plane.settings):
+    remaining = members(appset, plane) if policy.deletes and "orphan" not in finalizers else {}
+    owned = {name_of(app): app for app in plane.applications.items() if owns(appset, app)}
+    _require(await write_each(writer.release, {n: app for n, app in owned.items() if n not in remaining}))
+    doomed = {name: app for name, app in remaining.items() if not is_deleting(app)}
+    plan = await retire(appset, doomed, None, plane, sources)
+    in_order = bool(remaining) and steps.deletes_in_reverse(appset, plane.settings)
+    if in_order:
         last = _last_step(appset, remaining)
-        if not any(map(is_deleting, last)):
-            await writer.delete(last[0])
-        return len(remaining)
+        plan.delete = [] if any(map(is_deleting, last)) else [app for app in plan.delete if app in last][:1]
+    _require(await writer.retire(plan))
+    if in_order or plan.hold or plan.undecided:
+        return plan
     await writer.metadata(finalizers=[name for name in finalizers if name != names.RESOURCES_FINALIZER])
-    return 0
+    return None
+
+
+def _require(failures: dict[str, str]) -> None:
+    if failures:
+        raise TidewardError(failures[min(failures)])
 
 
 def _last_step(appset: Obj, remaining: dict[str, Obj]) -> list[Obj]:

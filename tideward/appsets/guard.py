@@ -1,4 +1,4 @@
-"""The deletion guard: a pass that would delete much of a set waits for a person. Pure.
+"""The deletion guard: a pass that would delete much of a set, or stored data, waits for a person. Pure.
 
 A hold lives in the set's status: the condition says since when, and `status.resources` marks the list.
 An approval names the hold by a digest of both, so it can release no other list, now or later.
@@ -13,12 +13,14 @@ from tideward.objects import Obj, annotations_of, dig, fingerprint, name_of
 
 CONDITION = "DeletionsHeld"
 MARK = "requiresDeletionConfirmation"
+TOO_MANY, STORED_DATA = "TooManyDeletions", "StoredData"
 _MAX_LISTED = 30_000  # characters
 
 
 class Hold(NamedTuple):
     names: tuple[str, ...]
     since: str
+    reason: str = TOO_MANY
 
     @property
     def id(self) -> str:
@@ -29,8 +31,9 @@ class Hold(NamedTuple):
         listed = ", ".join(self.names)
         if len(listed) > _MAX_LISTED:
             listed = f"{listed[:_MAX_LISTED].rpartition(',')[0]}, and more, which status.resources marks"
+        why = ", since it would take stored data along" if self.reason == STORED_DATA else ""
         return (
-            f"The deletion of {len(self.names)} Applications is held. Release it with `tideward appset "
+            f"The deletion of {len(self.names)} Applications is held{why}. Release it with `tideward appset "
             f"approve {name_of(appset)}`, or the annotation {annotations.APPROVE_DELETIONS}={self.id}. "
             f"Held: {listed}"
         )
@@ -42,7 +45,9 @@ def recorded_hold(appset: Obj) -> Hold | None:
     marked = sorted(
         entry["name"] for entry in dig(appset, "status", "resources", default=[]) if entry.get(MARK)
     )
-    return Hold(tuple(marked), condition.get("lastTransitionTime", "")) if condition and marked else None
+    if not (condition and marked):
+        return None
+    return Hold(tuple(marked), condition.get("lastTransitionTime", ""), condition.get("reason", TOO_MANY))
 
 
 def held_deletions(appset: Obj) -> list[str]:
@@ -56,20 +61,29 @@ def approval_annotations(appset: Obj) -> dict[str, str]:
     return {annotations.APPROVE_DELETIONS: hold.id} if hold else {}
 
 
-def hold_for(appset: Obj, doomed: Collection[str], size: int, settings: Settings, at: str) -> Hold | None:
-    """The hold on deleting `doomed` out of a set of `size` Applications, or None if they may go."""
+def is_too_many(appset: Obj, doomed: Collection[str], size: int, settings: Settings) -> bool:
+    """Whether deleting `doomed` out of a set of `size` Applications passes the thresholds."""
     percent = _threshold(appset, settings, annotations.GUARD_PERCENT, "percent", 50)
     count = _threshold(appset, settings, annotations.GUARD_COUNT, "count", 3)
     if len(doomed) <= count or percent >= 100:
-        return None
-    recorded = recorded_hold(appset)
-    held = set(recorded.names if recorded else ())
-    if recorded and held >= set(doomed) and is_approved(appset, recorded):
-        return None
+        return False
     # A hold outlasts the set's growth: else renaming every Application would halve the share by itself.
-    if held.isdisjoint(doomed) and len(doomed) * 100 <= size * percent:
-        return None
-    return recorded if recorded and held == set(doomed) else Hold(tuple(sorted(doomed)), at)
+    recorded = recorded_hold(appset)
+    outlasts = (
+        recorded is not None and recorded.reason == TOO_MANY and not set(recorded.names).isdisjoint(doomed)
+    )
+    return outlasts or len(doomed) * 100 > size * percent
+
+
+def hold_on(appset: Obj, doomed: Collection[str], reason: str, at: str) -> Hold:
+    recorded = recorded_hold(appset)
+    same = recorded is not None and set(recorded.names) == set(doomed)
+    return recorded if recorded and same else Hold(tuple(sorted(doomed)), at, reason)
+
+
+def approves(appset: Obj, doomed: Collection[str]) -> bool:
+    recorded = recorded_hold(appset)
+    return recorded is not None and set(recorded.names) >= set(doomed) and is_approved(appset, recorded)
 
 
 def is_approved(appset: Obj, hold: Hold) -> bool:

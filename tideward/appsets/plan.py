@@ -1,4 +1,4 @@
-"""What a pass would create, update and delete. Reads the watch caches and writes nothing."""
+"""What a pass would create, update and delete. Writes nothing."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,11 +8,12 @@ from tideward.appsets import guard, steps
 from tideward.appsets.confinement import Confinement, confinement_of
 from tideward.appsets.ownership import owns, with_owner
 from tideward.appsets.policy import Policy, policy_of
+from tideward.appsets.retirement import Retirement, retire
 from tideward.appsets.updates import UpdateRules
 from tideward.appsets.validation import name_problems, problems_of
 from tideward.controlplane.plane import ControlPlane
 from tideward.objects import Obj, dig, is_deleting, merge_patch, name_of, namespace_of
-from tideward.times import timestamp
+from tideward.sources.service import SourceService
 
 
 class Update(NamedTuple):
@@ -31,9 +32,7 @@ class Plan:
     """Why, by name. These are neither written nor deleted."""
     create: list[Obj] = field(default_factory=list)
     update: list[Update] = field(default_factory=list)
-    delete: list[Obj] = field(default_factory=list)
-    hold: guard.Hold | None = None
-    """Deletions that wait for approval. They are not in `delete`."""
+    retirement: Retirement = field(default_factory=Retirement)
     forbidden: dict[str, str] = field(default_factory=dict)
     """What the policy rules out, by name: create, update or delete."""
 
@@ -48,19 +47,20 @@ def members(appset: Obj, plane: ControlPlane) -> dict[str, Obj]:
     return {name_of(app): app for app in plane.applications.items() if is_member(appset, app, tenant)}
 
 
-async def make_plan(appset: Obj, generated: list[Obj], plane: ControlPlane) -> Plan:
+async def make_plan(appset: Obj, generated: list[Obj], plane: ControlPlane, sources: SourceService) -> Plan:
     """Raises TidewardError if a setting that decides what is safe cannot be read."""
     settings = plane.settings
     invalid = problems_of(appset, generated, plane, confinement_of(appset, plane))
     plan = Plan(policy_of(appset, settings), UpdateRules(appset, settings), generated, invalid)
     # All read before the first await, so that the plan acts on the objects that were validated.
     existing = [plane.applications.get(namespace_of(app), name_of(app)) for app in generated]
-    _plan_deletions(plan, appset, plane)
+    present = {name: app for name, app in members(appset, plane).items() if not is_deleting(app)}
     rolling = steps.is_rolling(appset, settings)
     for app, live in zip(generated, existing, strict=True):
         if name_of(app) not in invalid and not is_deleting(live):
             await _plan_write(plan, appset, _without_auto_sync(app) if rolling else app, live)
     plan.create.sort(key=name_of)
+    await _plan_deletions(plan, appset, present, plane, sources)
     return plan
 
 
@@ -87,15 +87,17 @@ async def _plan_write(plan: Plan, appset: Obj, app: Obj, live: Obj | None) -> No
             plan.forbidden[name_of(app)] = "update"
 
 
-def _plan_deletions(plan: Plan, appset: Obj, plane: ControlPlane) -> None:
-    present = {name: app for name, app in members(appset, plane).items() if not is_deleting(app)}
+async def _plan_deletions(
+    plan: Plan, appset: Obj, present: dict[str, Obj], plane: ControlPlane, sources: SourceService
+) -> None:
     doomed = sorted(present.keys() - set(map(name_of, plan.generated)))
     if not plan.policy.deletes:
         plan.forbidden |= dict.fromkeys(doomed, "delete")
     elif name_problems(plan.generated):
         # Any of them may be the Application that the unusable name stands for.
-        plan.hold = guard.recorded_hold(appset)
-    elif hold := guard.hold_for(appset, doomed, len(present), plane.settings, timestamp()):
-        plan.hold = hold
+        plan.retirement.hold = guard.recorded_hold(appset)
     else:
-        plan.delete = [present[name] for name in doomed]
+        leaving = {name: present[name] for name in doomed}
+        plan.retirement = await retire(
+            appset, leaving, len(present), plane, sources, arriving=bool(plan.create)
+        )

@@ -22,17 +22,23 @@ class Change(NamedTuple):
 async def preview(manifest: Obj, plane: ControlPlane, sources: SourceService) -> list[Change]:
     """By the controller's own plan, so policies, ignored differences and the guard all count."""
     appset = _as_applied(manifest, plane)
-    plan = await make_plan(appset, await generate_applications(appset, plane, sources), plane)
+    plan = await make_plan(appset, await generate_applications(appset, plane, sources), plane, sources)
     owned = members(appset, plane)
     changes = [Change("create", name_of(app), after=generated_part(app)) for app in plan.create]
     for live, _, result in plan.update:
         note = "" if name_of(live) in owned else "adopts an existing Application"
         changes.append(Change("update", name_of(live), note, generated_part(live), generated_part(result)))
-    changes += [Change("delete", name_of(app), _fate(app), generated_part(app)) for app in plan.delete]
-    for name in plan.hold.names if plan.hold else ():
+    leaving = plan.retirement
+    changes += [Change("delete", name_of(app), _fate(app), generated_part(app)) for app in leaving.delete]
+    for name in leaving.hold.names if leaving.hold else ():
         if name in owned:
             note = f"{_fate(owned[name])}, once approved: the deletion guard would hold it"
             changes.append(Change("hold", name, note, generated_part(owned[name])))
+    for app in leaving.undecided:
+        note = f"{_fate(app)}, once approved or once another Application has its stored data"
+        changes.append(Change("hold", name_of(app), note, generated_part(app)))
+    for app, taker in leaving.hand_over:
+        changes.append(Change("skip", name_of(app), f"passes to ApplicationSet {name_of(taker)}"))
     for name, verb in plan.forbidden.items():
         changes.append(Change("skip", name, f"the policy {plan.policy.name} does not {verb}"))
     return changes + [Change("invalid", name, problem) for name, problem in plan.invalid.items()]

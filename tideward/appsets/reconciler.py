@@ -12,6 +12,7 @@ from tideward.appsets.departure import depart
 from tideward.appsets.generation import Failure, Generation, Generations, inputs_of
 from tideward.appsets.messages import Child, Generated, GenerateInput, Outcome, ReconcileInput, SetName
 from tideward.appsets.plan import Plan, make_plan, members
+from tideward.appsets.policy import DRY_RUN, policy_of
 from tideward.appsets.standing import Member
 from tideward.appsets.status import Report, build_status, first_of
 from tideward.appsets.targets import find_members
@@ -30,6 +31,7 @@ from tideward.times import timestamp
 BATCH = 100
 _ROLLOUT_FAILED = "ApplicationSetRolloutError"
 # Events drive everything. These only bound the wait for what sends none, such as the end of a pause.
+_UNDECIDED_SECONDS = 1.0
 _UNSETTLED_SECONDS = 30.0
 _SETTLED_SECONDS = 600.0
 
@@ -116,11 +118,7 @@ class _Pass:
             if (home := self._placement.queue_for(self._appset)) != queue:
                 move_to = home
             if generation is None:
-                left = await depart(self._writer, self._plane)
-                summary = f"Being deleted: waiting for {left} Applications"
-                return Outcome(
-                    next="wait", move_to=move_to, seconds=10 if left else _UNSETTLED_SECONDS, summary=summary
-                )
+                return await self._depart(move_to)
             if generation.failure:
                 report = Report.carried_over(self._appset, generation.failure)
             else:
@@ -132,18 +130,25 @@ class _Pass:
             report = Report.carried_over(self._appset, Failure("ApplicationValidationError", str(error)))
         return await self._finish(report, move_to)
 
+    async def _depart(self, move_to: str) -> Outcome:
+        waiting = await depart(self._writer, self._plane, self._sources)
+        if waiting and waiting.hold:
+            return await self._finish(Report(hold=waiting.hold), move_to)
+        seconds = _UNSETTLED_SECONDS if waiting is None else _UNDECIDED_SECONDS if waiting.undecided else 10
+        return Outcome(next="wait", move_to=move_to, seconds=seconds, summary="Being deleted")
+
     async def _prepare(self, generated: list[Obj]) -> Plan:
         """Plan, and record first whatever the writes to come would make impossible to work out again."""
         settings = self._plane.settings
         tree.default_poll_seconds(settings)  # raises if the setting is malformed
         finalizers = finalizers_of(self._appset)
-        if steps.deletes_in_reverse(self._appset, settings) and names.RESOURCES_FINALIZER not in finalizers:
+        if names.RESOURCES_FINALIZER not in finalizers and policy_of(self._appset, settings) is not DRY_RUN:
             await self._writer.metadata(finalizers=[*finalizers, names.RESOURCES_FINALIZER])
-        plan = await make_plan(self._appset, generated, self._plane)
+        plan = await make_plan(self._appset, generated, self._plane, self._sources)
         before = Report.carried_over(self._appset)
         moving = {name_of(u.live) for u in plan.update if _deployed(u.live) != _deployed(u.result)}
         entries = rollout.restarted(before.entries, moving, timestamp())
-        after = replace(before, hold=plan.hold or before.hold, entries=entries)
+        after = replace(before, hold=plan.retirement.hold or before.hold, entries=entries)
         if after != before and (plan.create or plan.update):
             await self._write_status(replace(after, underway=True))
         return plan
@@ -170,15 +175,12 @@ class _Pass:
             "UpdateApplicationError" if plan.policy.updates else "CreateApplicationError", created | updated
         )
         # What could not be written may be the successor of what is to be deleted.
-        if plan.delete and not failure:
-            await writer.confirm_set()
-            deleted = await write_each(writer.delete, {name_of(app): app for app in plan.delete})
-            failure = first_of("DeleteApplicationError", deleted)
+        leaving = plan.retirement
+        failure = failure or first_of("DeleteApplicationError", await writer.retire(leaving))
         failure = failure or first_of("ApplicationValidationError", plan.invalid)
         # An approval stays good until its deletions have been made.
-        report = Report(
-            failure, plan.hold or (guard.recorded_hold(self._appset) if failure and plan.delete else None)
-        )
+        hold = leaving.hold or (guard.recorded_hold(self._appset) if failure and leaving.delete else None)
+        report = Report(failure, hold, underway=bool(leaving.undecided))
         if steps.wants_rolling(self._appset) and plan.policy.creates:
             await self._roll(plan, {*plan.invalid, *updated}, report, request.refs_after)
         return report
@@ -226,10 +228,17 @@ class _Pass:
             report.rollout and "rolling out",
             report.failure and report.failure.reason,
         ]
+        unsettled = (
+            report.failure or report.rollout or (report.hold and report.hold.reason == guard.STORED_DATA)
+        )
         return Outcome(
             next="wait",
             move_to=move_to,
-            seconds=_UNSETTLED_SECONDS if report.failure or report.rollout else _SETTLED_SECONDS,
+            seconds=_UNDECIDED_SECONDS
+            if report.underway
+            else _UNSETTLED_SECONDS
+            if unsettled
+            else _SETTLED_SECONDS,
             applications=count,
             summary=", ".join(filter(None, notes)),
         )

@@ -91,7 +91,7 @@ def _conditions(appset: Obj, report: Report, at: str) -> list[Obj]:
     if report.underway:
         wanted["ResourcesUpToDate"] = False, "ApplicationSetModified", "The Applications are being updated"
     if hold:
-        wanted[guard.CONDITION] = True, "TooManyDeletions", hold.message(appset)
+        wanted[guard.CONDITION] = True, hold.reason, hold.message(appset)
         wanted["ResourcesUpToDate"] = False, guard.CONDITION, f"{len(hold.names)} deletions wait for approval"
     if failure:
         wanted["ResourcesUpToDate"] = False, "ErrorOccurred", failure.message

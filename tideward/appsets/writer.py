@@ -1,17 +1,18 @@
 """Every write that a set's controller makes. Each is guarded, and safe to repeat."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import structlog
 
 from tideward import names
 from tideward.application import operation_running, qualified_name
-from tideward.appsets import guard
-from tideward.appsets.annotations import written_by_people
+from tideward.appsets import annotations, guard
 from tideward.appsets.confinement import confinement_of
 from tideward.appsets.ownership import controller_of, with_owner, without_owner
 from tideward.appsets.plan import Plan, Update, is_member
+from tideward.appsets.retirement import Retirement
 from tideward.appsets.rollout import operation_for
 from tideward.appsets.standing import Member
 from tideward.appsets.updates import generated_part
@@ -30,10 +31,12 @@ from tideward.objects import (
     is_deleting,
     name_of,
     namespace_of,
+    with_annotation,
     with_metadata,
 )
 from tideward.reconcile.applications import Applications
 from tideward.reconcile.messages import AppName
+from tideward.sync.finalizers import cascade_finalizers
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -95,7 +98,18 @@ class Writer:
             raise OvertakenError
         self._log.info("updated an Application", application=name_of(update.live))
 
-    async def delete(self, planned: Obj) -> None:
+    async def retire(self, plan: Retirement) -> dict[str, str]:
+        """Returns the failures by name."""
+        if plan.hand_over or plan.delete:
+            await self.confirm_set()
+        failures = await write_each(self.release, {name_of(app): app for app, _ in plan.hand_over})
+        for taker in {name_of(taker) for _, taker in plan.hand_over}:
+            refresh = {"metadata": {"annotations": {annotations.REFRESH: "true"}}}
+            await self._plane.kube.patch(APPLICATION_SETS, namespace_of(self.appset), taker, refresh)
+        delete = partial(self._delete, with_data=plan.with_data)
+        return failures | await write_each(delete, {name_of(app): app for app in plan.delete})
+
+    async def _delete(self, planned: Obj, *, with_data: bool) -> None:
         """Only what the API server says, now, is still that Application and still the set's."""
         uid, tenant = dig(planned, "metadata", "uid"), confinement_of(self.appset, self._plane)
         for _ in range(_TRIES):
@@ -106,6 +120,15 @@ class Writer:
                 return
             if self._would_hang(app):
                 await self._applications.update(app, _without_finalizers)
+                continue
+            # Tells its cascade whether stored data may go.
+            note = (
+                (names.HOLD_STORED_DATA, "false")
+                if with_data
+                else (names.DROPPED_BY, f"ApplicationSet {name_of(self.appset)}")
+            )
+            if cascade_finalizers(app) and annotations_of(app).get(note[0]) != note[1]:
+                await self._applications.update(app, partial(_if_unchanged, app, with_annotation(app, *note)))
                 continue
             try:
                 left = await self._plane.kube.delete(
@@ -198,9 +221,13 @@ class Writer:
 
 def _decisive(appset: Obj) -> tuple[object, ...]:
     uid, hold = dig(appset, "metadata", "uid"), guard.recorded_hold(appset)
-    return uid, appset.get("spec"), written_by_people(appset), is_deleting(appset), hold
+    return uid, appset.get("spec"), annotations.written_by_people(appset), is_deleting(appset), hold
 
 
 def _without_finalizers(app: Obj) -> Obj:
     ours = (names.RESOURCES_FINALIZER, names.PRE_DELETE_FINALIZER, names.POST_DELETE_FINALIZER)
     return with_metadata(app, finalizers=[name for name in finalizers_of(app) if not name.startswith(ours)])
+
+
+def _if_unchanged(judged: Obj, changed: Obj, now: Obj) -> Obj | None:
+    return changed if now is judged else None
