@@ -1,13 +1,15 @@
 """Rules over an installation's resources. Where they can, they ask the code that would do the work."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
 
 from tideward.application import qualified_name, sources_of
 from tideward.controlplane.plane import ControlPlane
 from tideward.controlplane.secrets import secret_data
-from tideward.controlplane.settings import Settings
+from tideward.controlplane.settings import Settings, SettingsError
 from tideward.doctor import keys
+from tideward.doctor.deletions import changed_defaults
 from tideward.doctor.findings import Finding, Level
 from tideward.errors import TidewardError
 from tideward.generators import providers
@@ -33,6 +35,8 @@ def review(plane: ControlPlane, checker: HealthChecker, plugins: set[str]) -> li
         hits += _health(app, checker, plane.settings) if readable else ()
     for appset in plane.application_sets.items():
         hits += _generators(qualified_name(appset), dig(appset, "spec", "generators", default=[]))
+    with contextlib.suppress(SettingsError):  # The settings' own finding, or the set's condition, says so.
+        hits += [("note", "deletions", message, name) for message, name in changed_defaults(plane)]
     grouped: defaultdict[tuple[Level, str, str], set[str]] = defaultdict(set)
     for level, check, message, subject in hits:
         grouped[level, check, message].add(subject)
