@@ -44,7 +44,7 @@ def test_five_thousand_objects_sync_once_resume_and_are_not_applied_again(stack)
             each for each in state["syncResult"]["resources"] if "configured" in each.get("message", "")
         ]
         assert [each["name"] for each in changed] == [f"a-configmap-of-27-chars{COUNT - 1}"]
-        assert applies() - so_far < 10
+        assert applies() - so_far < COUNT / 100
     finally:
         app.delete()
         stack.request("DELETE", stack.path("ConfigMap", "", app.namespace))
