@@ -221,6 +221,24 @@ def test_a_rollback_holds_a_claim_that_git_still_has_unless_that_is_turned_off(s
     careless.wait_until(lambda: careless.live(CLAIM, "data") is None)
 
 
+def test_a_new_destination_namespace_holds_the_old_claim_and_the_namespace_around_it(stack):
+    old, new = unique("old"), stack.new_namespace()
+    app = stack.app({"a.yaml": [claim(), config_map()], "old.yaml": namespace(old)}, namespace=old)
+    app.sync()
+    data = bound(app)
+    app.push({"old.yaml": None})
+    app.patch({"spec": {"destination": {"namespace": new}}})
+
+    app.start_sync(prune=True)
+
+    app.wait_condition(HELD, "another namespace")
+    assert identity(app.live(CLAIM, "data")) == data
+    assert identity(stack.get("Namespace", old))
+    approve(app)
+    app.wait_operation("Succeeded")
+    assert not identity(stack.get("Namespace", old))
+
+
 def test_a_deletion_ends_a_sync_that_would_wait_for_ever(stack):
     objects = [deployment(outcome="hang"), config_map(wave=1)]
     app = stack.app({"a.yaml": objects}, automated=True, finalizers=[FINALIZER])

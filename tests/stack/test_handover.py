@@ -38,7 +38,13 @@ def test_a_moved_file_keeps_its_objects_whoever_refreshes_first(stack, first):
     moved = [claim(), config_map("moved"), hook(job(), "PreSync")]
     repo = stack.repository({"a/a.yaml": config_map("a"), "a/moved.yaml": moved, "b/b.yaml": config_map("b")})
     giver = stack.app(repo=repo, path="a", automated=HEALING)
-    taker = stack.app(repo=repo, path="b", automated={"prune": True}, namespace=giver.namespace)
+    taker = stack.app(
+        repo=repo,
+        path="b",
+        automated={"prune": True},
+        namespace=giver.namespace,
+        options=["FailOnSharedResource=true"],
+    )
     giver.wait(), taker.wait()
     before = bound(giver), identity(giver.live("ConfigMap", "moved"))
 

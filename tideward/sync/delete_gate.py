@@ -187,8 +187,13 @@ class DeleteGate:
             return f"{dropper} dropped this Application" if dropper else ""
         if operation.is_rollback(self._app):
             return "a rollback would remove it"
-        if self._request and not await self.handover.has_left_git(key_of(live)):
+        key = key_of(live)
+        if not await self.handover.has_left_git(key):
             return "it has not left the target revision"
+        if key.namespace and not await self.handover.has_left_git(
+            key._replace(namespace=self._target.namespace)
+        ):
+            return "its manifest now goes to another namespace"
         return ""
 
     async def _users(self, live: Obj, route: Route) -> str:

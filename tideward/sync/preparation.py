@@ -99,7 +99,7 @@ class Preparation:
         steps, target = self._steps, self._target
         inventory = await take_inventory(target, manifests)
         steps.engine.watchlist.watch(app_key(self._app), target.destination, inventory.entries)
-        self._refuse_conditions(inventory)
+        await self._refuse_conditions(inventory)
         steps.desired = inventory.desired
         tasks = plan(inventory, steps.request, name_hook=self._name_hook, prune_waves=self.prune_waves)
         self.prune_waves = self.prune_waves or sorted({hooks.wave_of(t.live) for t in tasks if t.is_prune})
@@ -121,12 +121,14 @@ class Preparation:
             self._reject("one or more objects failed to apply (dry run)", malformed)
         return tasks
 
-    def _refuse_conditions(self, inventory: Inventory) -> None:
+    async def _refuse_conditions(self, inventory: Inventory) -> None:
         if invalid := [c.message for c in inventory.conditions if c.type == "InvalidSpecError"]:
             raise InvalidSpecError(invalid)
-        shared = [c.message for c in inventory.conditions if c.type == "SharedResourceWarning"]
-        if shared and "FailOnSharedResource=true" in self._steps.request.options:
-            raise RejectedError(f"Shared resource found: {shared[0]}")
+        if "FailOnSharedResource=true" in self._steps.request.options:
+            handover = self._steps.writer.gate.handover
+            for pair in inventory.pairs:
+                if pair.live and (other := await handover.claimant(pair.live, any_project=True)):
+                    raise RejectedError(f"Shared resource found: {pair.key.short} is part of {other}")
 
     def _name_hook(self, hook: Obj, phase: str) -> Obj:
         state, target = operation_state(self._app), self._target

@@ -93,8 +93,9 @@ class Steps:
             if blocked := await self._apply_all(tasks):
                 return f"waiting for deletion of the earlier hook {describe(blocked)}"
             # What failed to apply may be the successor of what is still to be pruned.
-            for group in (late, containers):
-                await self._each([] if self.results.failures() else group, self._prune)
+            await self._each([] if self.results.failures() else late, self._prune)
+            # What is held may live in a Namespace that is to go.
+            await self._each([] if self.results.failures() or self.held else containers, self._prune)
         held = [task for task in tasks if task.key in self.held and not self.results.failures()]
         return f"waiting for confirmation to {describe(held)}: set {names.DELETION_APPROVED}" if held else ""
 
