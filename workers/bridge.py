@@ -27,14 +27,14 @@ from workers.runtime import Runtime
 from workers.shards import ShardKeeper
 from workers.sweeper import Sweeper
 
-_LEASE = "tideward-bridge"
+BRIDGE_LEASE = "tideward-bridge"
 _SETTLE_SECONDS = 0.2
 """Lets the other processes' watches see a change of settings or projects too."""
 _TRUST_CONFIG_MAPS = ("argocd-tls-certs-cm", "argocd-ssh-known-hosts-cm", "argocd-gpg-keys-cm")
 
 
 async def run_bridge(runtime: Runtime, ready: Callable[[], None]) -> None:
-    await runtime.lead(lambda: [_LEASE], lambda _: _Bridge(runtime).run(ready), standing_by=ready)
+    await runtime.lead(lambda: [BRIDGE_LEASE], lambda _: _Bridge(runtime).run(ready), standing_by=ready)
 
 
 def wake_all(runtime: Runtime, apps: Iterable[Obj]) -> None:
@@ -99,7 +99,7 @@ class _Bridge:
 
     def _troubles(self) -> list[str]:
         """A controller in the same process tells of those that the two share."""
-        alone = self._runtime.leases <= {_LEASE}
+        alone = self._runtime.leases <= {BRIDGE_LEASE}
         return [*(self._runtime.troubles if alone else ()), *self._background.troubles]
 
     def _set_changed(self, old: Obj | None, new: Obj | None) -> None:

@@ -18,8 +18,8 @@ from tideward.objects import Obj
 from tideward.placement import application_workflow_id, queue_lease, shard_queue
 from tideward.reconcile.doubts import CONTROLLER_WARNING, show_doubts
 from tideward.reconcile.engine import Engine, app_key
-from workers.bridge import wake_all
-from workers.liveness import until_pollers_hang
+from workers.bridge import BRIDGE_LEASE, wake_all
+from workers.liveness import probe_bridge, until_pollers_hang
 from workers.observation import Observation
 from workers.runtime import Runtime
 from workers.shards import serve_until_retired
@@ -65,6 +65,8 @@ async def _serve(runtime: Runtime, queue: str, ready: Callable[[], None]) -> Non
         stack.push_async_callback(loops.close)
         loops.supervise("worker", lambda: _poll(runtime, engine, ready))
         if not config.observe:
+            bridge = runtime.lease(BRIDGE_LEASE, suffix="_controller")
+            loops.supervise("bridge-probe", lambda: probe_bridge(bridge, config.lease_seconds, loops))
 
             def troubles() -> list[str]:
                 return [*runtime.troubles, *engine.background.troubles, *loops.troubles]

@@ -1,4 +1,4 @@
-"""Noticing that Temporal does not answer, or that a worker takes no tasks."""
+"""Noticing that Temporal does not answer, that a worker takes no tasks, or that no bridge leads."""
 
 import asyncio
 import time
@@ -10,6 +10,8 @@ from temporalio.client import Client, WorkflowQueryFailedError, WorkflowQueryRej
 from temporalio.service import RPCError, RPCStatusCode
 
 from tideward.background import Background
+from tideward.errors import TidewardError
+from tideward.kube.lease import Lease
 from tideward.metrics import counters
 
 _PROBE_SECONDS = 10.0
@@ -29,6 +31,21 @@ async def probe_temporal(client: Client, background: Background) -> None:
             counters.TASK_FAILURES.labels("temporal", "lost").inc()
         trouble = "Temporal does not answer, so nothing is compared or synced"
         background.report("temporal", trouble if misses >= 3 else "")
+
+
+async def probe_bridge(lease: Lease, seconds: float, background: Background) -> None:
+    """Until cancelled. A Lease that is there for the taking for twice its `seconds` has no standby."""
+    held_at = time.monotonic()
+    while True:
+        await asyncio.sleep(seconds / 2)
+        try:
+            vacant = await lease.is_vacant()
+        except TidewardError:
+            vacant = False  # No bridge could renew it either.
+        if not vacant:
+            held_at = time.monotonic()
+        trouble = f"no bridge holds the Lease {lease.name}, so a change to an Application waits for its poll"
+        background.report("bridge", trouble if time.monotonic() - held_at > 2 * seconds else "")
 
 
 async def until_pollers_hang(

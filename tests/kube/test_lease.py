@@ -8,9 +8,11 @@ import pytest
 from tests.support.caches import until
 from tests.support.faulty_api import HANG
 from tests.support.manifests import config_map
+from tideward.background import Background
 from tideward.kube.client import ApiError
 from tideward.kube.lease import Lease
 from tideward.kube.resources import CONFIG_MAPS
+from workers.liveness import probe_bridge
 
 
 @pytest.mark.parametrize("method", ["GET", "PUT"])
@@ -43,7 +45,16 @@ async def test_a_holder_that_thaws_after_its_lease_writes_nothing(control_plane,
         time.sleep(1)  # The event loop stands still, as under SIGSTOP.
         await asyncio.Future()
 
-    await lease.hold_while(work)
+    await asyncio.wait_for(lease.hold_while(work), 30)
     with pytest.raises(ApiError):
         await writes[0]
     assert control_plane.get("ConfigMap", "settings", namespace) is None
+
+
+async def test_a_controller_notices_that_no_bridge_leads(control_plane, proxied):
+    namespace, loops = control_plane.new_namespace(), Background()
+    loops.start(probe_bridge(Lease(proxied, namespace, "bridge", "controller", 60), 0.1, loops))
+    await until(lambda: "no bridge holds" in loops.troubles[0])
+    assert await Lease(proxied, namespace, "bridge", "bridge", 60).try_acquire()
+    await until(lambda: not loops.troubles)
+    await loops.close()

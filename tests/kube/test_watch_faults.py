@@ -1,5 +1,7 @@
 """A cache follows the cluster, or says that it does not."""
 
+import asyncio
+
 import pytest
 from prometheus_client import REGISTRY
 
@@ -129,4 +131,25 @@ async def test_caches_go_back_with_a_restored_cluster(tmp_path):
             await until(lambda: ("", "Secret") in destination.swept_kinds["shop"])
             cluster.patch("ConfigMap", "deleted", {"data": {"colour": "green"}}, namespace)
             await until(lambda: both_hold({"settings": "blue", "deleted": "green"}))
+        await kube.close()
+
+
+async def test_a_restore_under_a_running_api_server_is_noticed(tmp_path, short_deadlines, monkeypatch):
+    monkeypatch.setattr(watch, "_MAX_POLL_SECONDS", 0.5)
+    monkeypatch.setattr(watch, "_SLACK_SECONDS", 20)
+    monkeypatch.setattr(watch, "_DOUBT_SECONDS", 60)
+    with running_cluster(tmp_path / "cluster", install=False, controllers=False) as cluster:
+        namespace, kube = cluster.new_namespace(), KubeClient(load_connection(cluster.kubeconfig))
+        paint(cluster, namespace, "blue")
+        back_up(cluster, tmp_path / "backup")
+        async with informer_of(kube, namespace) as informer:
+            for shade in range(50):
+                paint(cluster, namespace, f"red {shade}")
+            await until(lambda: colour(informer) == "red 49")
+
+            await asyncio.to_thread(restore, cluster, tmp_path / "backup", only_etcd=True)
+
+            await until(lambda: colour(informer) == "blue" and "restart the API server" in informer.trouble)
+            paint(cluster, namespace, "green")
+            await until(lambda: colour(informer) == "green")
         await kube.close()

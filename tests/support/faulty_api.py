@@ -182,9 +182,9 @@ def back_up(cluster, folder):
         os.kill(cluster.parts.etcd.pid, signal.SIGCONT)
 
 
-def restore(cluster, folder):
-    """Put the copy back, and start Kubernetes' own parts again, as its manual says to."""
-    running = [part for part in cluster.parts.parts if part.running]
+def restore(cluster, folder, *, only_etcd=False):
+    """Put the copy back, and unless `only_etcd` start Kubernetes' own parts again, as its manual says to."""
+    running = [cluster.parts.etcd] if only_etcd else [part for part in cluster.parts.parts if part.running]
     for part in reversed(running):
         part.kill()
     shutil.rmtree(cluster.parts.folder / "etcd")

@@ -2,11 +2,14 @@
 
 Silence proves nothing, so the server is asked to end each watch after half a minute. A watch that outlasts
 that is half-open. A list is the truth even where its versions are lower, as they are after a restore.
+An API server that ran on through a restore of its etcd tells its watches nothing, so between two watches
+the latest changes are read again, to see that they still stand.
 """
 
 import asyncio
 import random
 import time
+from collections import defaultdict
 from contextlib import aclosing
 from typing import NamedTuple, Protocol
 
@@ -15,10 +18,10 @@ import orjson
 from tideward.background import Background, count_failure
 from tideward.errors import TidewardError
 from tideward.kube import depth
-from tideward.kube.client import ApiError, KubeClient, Params
+from tideward.kube.client import METADATA, ApiError, KubeClient, Params
 from tideward.kube.resources import ApiResource
 from tideward.metrics import counters
-from tideward.objects import Obj, dig
+from tideward.objects import Obj, dig, name_of, namespace_of
 
 _WATCH_SECONDS = range(25, 35)
 _SLACK_SECONDS = 4.0
@@ -77,6 +80,29 @@ class _Event(NamedTuple):
     identity: tuple[str, str, str]
 
 
+class _Fact(NamedTuple):
+    """An object was at that version, or was deleted by it."""
+
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    deleted: bool
+
+    @classmethod
+    def of(cls, obj: Obj, *, deleted: bool = False) -> "_Fact":
+        return cls(namespace_of(obj), name_of(obj), obj["metadata"].get("uid", ""), version_of(obj), deleted)
+
+    def is_undone(self, now: Obj) -> bool:
+        if self.deleted:
+            return bool(now["metadata"].get("uid") == self.uid)
+        return self.version.isdigit() and is_newer(self.version, version_of(now))
+
+
+_RUNNING: defaultdict[str, set["Watch"]] = defaultdict(set)
+"""By API server: a restore that one watch notices concerns them all."""
+
+
 class _SilentError(Exception):
     pass
 
@@ -104,6 +130,10 @@ class Watch:
         self._polling = ""
         self._misses = 0
         self._pause = 0.0
+        self._latest: _Fact | None = None
+        self._checked: _Fact | None = None
+        self._restored = False
+        self._limit: asyncio.Timeout | None = None
         self._alarm: asyncio.TimerHandle | None = None
 
     def start(self, background: Background) -> asyncio.Task[None]:
@@ -111,18 +141,30 @@ class Watch:
 
     async def _run(self) -> None:
         self._check_silence()
+        peers = _RUNNING[self._kube.connection.server]
+        peers.add(self)
         try:
             while True:
                 await self._list_and_follow()
         finally:
+            peers.discard(self)
             if self._alarm:
                 self._alarm.cancel()
 
     async def _list_and_follow(self) -> None:
         longest = _MAX_BACKOFF
         try:
+            suspect = self._restored
+            cached = await self._cached_version() if suspect else ""
             await self._list()
-            longest = await self._follow()
+            ahead = cached.isdigit() and is_newer(cached, self._version)
+            if suspect:
+                self._restored = ahead
+            if ahead:
+                self._poll("the API server remembers what a restore of etcd undid: restart the API server")
+                longest = _MAX_POLL_SECONDS
+            else:
+                longest = await self._follow()
         except TidewardError as error:
             # A busy server is waited out, for as long as the cache is recent.
             if not (isinstance(error, ApiError) and error.busy and self._version):
@@ -134,7 +176,7 @@ class Watch:
 
     async def _list(self) -> None:
         present: set[tuple[str, str]] = set()
-        version = ""
+        version, latest = "", None
         self._sink.listing()
         async for page in self._kube.pages(self._resource, self._namespace, params=self._params):
             version = version_of(page)
@@ -142,26 +184,32 @@ class Watch:
                 self._heard_at = time.monotonic()  # Until the first list ends, there is nothing to go stale.
             for item in page["items"]:
                 present.add((item["metadata"].get("namespace", ""), item["metadata"]["name"]))
+                if latest is None or is_newer(version_of(item), latest.version):
+                    latest = _Fact.of(item)
                 self._sink.found(item)
-        self._version, self._last = version, None
+        self._version, self._last, self._latest, self._checked = version, None, latest, None
         self._heard_at, self._failed = time.monotonic(), False
         self._sink.listed(present, version)
 
     async def _follow(self) -> float:
         """Watch until it takes a list to be sure again. Returns the longest pause that may precede that."""
         overlap = None
-        while not self._failed:
+        while not (self._failed or self._restored):
             started, reason, cause = time.monotonic(), "dropped", "its watch ends at once"
             try:
                 if await self._watch(overlap):
                     overlap = None
-                    continue
+                    if await self._history_stands():
+                        continue
+                    break
             except _SilentError:
                 reason, cause = "silent", "its watch stays open but passes nothing"
             except ApiError as error:
                 reason, cause = _REASONS.get(error.status, reason), f"it cannot be watched: {error}"
             except orjson.JSONDecodeError:
                 cause = "its watch passes something that is no JSON"
+            if self._restored:
+                break
             counters.WATCH_RESTARTS.labels(self._kube.connection.server, reason).inc()
             # Only a second sight of the last event proves that the cluster still has the history that we saw.
             if reason == "dropped" and self._last and self._last is not overlap:
@@ -192,16 +240,19 @@ class Watch:
                 asyncio.timeout_at(deadline - seconds if overlap else deadline) as limit,
                 aclosing(self._kube.stream(self._resource.path(self._namespace), params=query)) as lines,
             ):
+                self._limit = limit
                 async for line in lines:
                     if not self._take(depth.loads(line), overlap):
                         return False
-                    if overlap:
+                    if overlap and not self._restored:
                         overlap = None
                         limit.reschedule(deadline)
         except TimeoutError:
             if overlap:
                 return False
             raise _SilentError from None
+        finally:
+            self._limit = None
         if overlap or not -1 < time.monotonic() - started - seconds < _SLACK_SECONDS:
             return False
         self._proven()
@@ -218,10 +269,46 @@ class Watch:
             return False
         if kind != "BOOKMARK" and not overlap:
             self._last = _Event(self._version, identity)
+            self._latest = _Fact.of(obj, deleted=kind == "DELETED")
             (self._sink.deleted if kind == "DELETED" else self._sink.changed)(obj)
         self._version = version
         self._proven()
         return True
+
+    async def _history_stands(self) -> bool:
+        """Read again what changed last, and what had changed last at the time of the check before."""
+        facts, self._checked = {self._latest, self._checked}, self._latest
+        for fact in filter(None, facts):
+            path = self._resource.path(fact.namespace, fact.name)
+            try:
+                now = await self._kube.request("GET", path, accept=METADATA, timeout=_SLACK_SECONDS)
+            except ApiError as error:
+                # One that is missing may have been deleted just now, or never have been made: a list tells.
+                if error.status == 0 or (error.status == 404 and fact is self._latest and not fact.deleted):
+                    return False
+                continue
+            if fact.is_undone(now):
+                counters.WATCH_RESTARTS.labels(self._kube.connection.server, "restored").inc()
+                for peer in _RUNNING[self._kube.connection.server]:
+                    peer._start_over()
+                return False
+        return True
+
+    def _start_over(self) -> None:
+        self._restored = True
+        if self._limit and not self._limit.expired():
+            self._limit.reschedule(asyncio.get_running_loop().time())
+
+    async def _cached_version(self) -> str:
+        """How far the API server's own cache has come, which is where it serves watches from."""
+        query = {"resourceVersion": "0", "fieldSelector": "metadata.name=-"}
+        path = self._resource.path(self._namespace)
+        try:
+            return version_of(await self._kube.request("GET", path, params=query))
+        except ApiError as error:
+            if error.transient:
+                raise
+            return ""
 
     def _proven(self) -> None:
         self._heard_at, self._misses, self._pause = time.monotonic(), 0, 0

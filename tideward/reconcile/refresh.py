@@ -144,6 +144,9 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
         findings.retry = isinstance(error, RenderUnavailableError)
     inventory = await take_inventory(target, manifests)
     engine.watchlist.watch(key, target.destination, inventory.entries)
+    # A sweep that ended during the inventory had nobody to wake.
+    swept = target.destination.swept_kinds.get(target.instance, ())
+    target.destination.live.watch_soon(target.destination.watchable(swept))
     comparison = await compare(
         target, inventory, engine.checker, render_error=render_error, hard=checked.hard
     )
