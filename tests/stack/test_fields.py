@@ -1,6 +1,6 @@
 """What a sync leaves of an object that others wrote too."""
 
-from tests.support.manifests import config_map, service
+from tests.support.manifests import config_map, deployment, manifest, service
 
 HEALING = {"selfHeal": True}
 
@@ -43,3 +43,34 @@ def test_self_heal_puts_back_a_port_whose_number_was_edited(stack):
 
     app.wait_until(lambda: [port["port"] for port in app.live("Service", "web")["spec"]["ports"]] == [80])
     app.wait()
+
+
+def test_replicas_stay_when_one_commit_hands_them_to_an_autoscaler(stack):
+    app = stack.app({"web.yaml": deployment(replicas=4)})
+    app.sync()
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": 4, "maxReplicas": 8}
+    autoscaler = manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", {"spec": spec})
+
+    with stack.watch("Deployment", app.namespace) as changes:
+        app.push({"web.yaml": [deployment(replicas=None, image="example/app:2"), autoscaler]})
+        assert app.sync()["phase"] == "Succeeded"
+        app.wait_until(lambda: any("example/app:2" in str(obj["spec"]) for _, obj in changes))
+
+    assert {obj["spec"]["replicas"] for _, obj in changes} == {4}
+    app.wait(health=None)
+
+
+def test_a_restored_claim_keeps_its_ignored_fields(stack):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    source = {"apiGroup": "snapshot.storage.k8s.io", "kind": "VolumeSnapshot", "name": "nightly"}
+    restored = {"dataSource": source, "dataSourceRef": source, "storageClassName": "fast"}
+    claim, namespace = manifest("v1", "PersistentVolumeClaim", "data", {"spec": spec}), stack.new_namespace()
+    stack.kubectl("apply", "-n", namespace, "-f-", input={**claim, "spec": spec | restored})
+    rule = {"kind": "PersistentVolumeClaim", "jsonPointers": [f"/spec/{name}" for name in restored]}
+    app = stack.app({"claim.yaml": claim}, namespace=namespace, spec={"ignoreDifferences": [rule]})
+
+    assert app.sync()["phase"] == "Succeeded"
+
+    assert restored.items() <= app.live("PersistentVolumeClaim", "data")["spec"].items()
+    app.wait(health=None)
