@@ -2,10 +2,17 @@
 
 import contextlib
 import json
+import os
+import re
 import shutil
+import signal
+import ssl
+import urllib.request
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from benchmarks.faults.plan import LEASE_SECONDS
+from benchmarks.faults.proxy import Proxy
 from tideward import programs
 from workers import loopback
 from workers.dev.cluster import DevCluster
@@ -14,7 +21,23 @@ from workers.dev.tideward_process import TIDEWARD
 from workers.embedded_temporal import EmbeddedTemporal
 from workers.processes import Child
 
-_TIMINGS = {"TIDEWARD_LEASE_SECONDS": "5", "TIDEWARD_FAILOVER_SECONDS": "2", "TIDEWARD_SWEEP_SECONDS": "2"}
+SHARDS = 2
+_TIMINGS = {
+    "TIDEWARD_LEASE_SECONDS": str(LEASE_SECONDS),
+    "TIDEWARD_FAILOVER_SECONDS": "2",
+    "TIDEWARD_SWEEP_SECONDS": "2",
+}
+
+
+@contextlib.contextmanager
+def frozen(part: Child) -> Iterator[None]:
+    pid = part.pid
+    assert pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Role(Child):
@@ -98,7 +121,7 @@ class Installation:
 
 
 class Arena:
-    """Tideward has an API server to itself. The other one, on the same etcd, is never killed."""
+    """Tideward has an API server to itself, behind a proxy. The other stops only for a restore."""
 
     def __init__(self, folder: Path) -> None:
         self.cluster = cluster = DevCluster(folder / "cluster", logs=folder / "logs", usual_ports=False)
@@ -111,12 +134,16 @@ class Arena:
             is_ready=lambda: loopback.answers_ok(port, "/readyz", tls=cluster.tls, token=token),
             environment=cluster.apiserver.environment,
         )
+        front, serving = loopback.free_port(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        serving.load_cert_chain(cluster.credentials.serving_certificate, cluster.credentials.serving_key)
+        self.proxy = Proxy(front, port, serving=serving, trusting=cluster.tls)
+        self._etcd_data, self._backup = Path(self._etcd_flag("--data-dir")), folder / "etcd-backup"
         kubeconfig = folder / "kubeconfig"
-        text = cluster.kubeconfig.read_text().replace(cluster.server, f"https://{loopback.HOST}:{port}")
+        text = cluster.kubeconfig.read_text().replace(cluster.server, f"https://{loopback.HOST}:{front}")
         write_private(kubeconfig, text.encode())
         self.tideward = Installation(folder, kubeconfig)
-        for name in ("controller-a", "controller-b"):
-            self.tideward.add("controller", name)
+        for number in range(SHARDS + 1):  # One stands by.
+            self.tideward.add("controller", f"controller-{'abcdef'[number]}")
         self.tideward.add("renderer")
         self.tideward.add("bridge")
 
@@ -125,7 +152,39 @@ class Arena:
         """The parts that faults strike."""
         tideward = self.tideward
         services = {"temporal": tideward.temporal.process, "redis": tideward.redis}
-        return {**tideward.roles, **services, "api-server": self.apiserver}
+        return {**tideward.roles, **services, "api": self.apiserver}
+
+    @property
+    def writers(self) -> list[Child]:
+        """Without these, nobody but the run itself can change an object."""
+        return [self.apiserver, self.cluster.controller_manager, self.cluster.node]
+
+    def back_up_etcd(self) -> None:
+        """As a snapshot of its disk would."""
+        shutil.rmtree(self._backup, ignore_errors=True)
+        with frozen(self.cluster.etcd):
+            shutil.copytree(self._etcd_data, self._backup, ignore=shutil.ignore_patterns("*.tmp"))
+
+    def restore_etcd(self) -> int:
+        """Returns the resourceVersion that it has gone back to. The `writers` must not be running."""
+        cluster = self.cluster
+        cluster.apiserver.kill()
+        cluster.etcd.kill()
+        shutil.rmtree(self._etcd_data)
+        self._backup.rename(self._etcd_data)
+        cluster.etcd.start()
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self._etcd_flag('--listen-client-urls')}/metrics", timeout=30) as reply:
+            [revision] = re.findall(
+                rb"^etcd_debugging_mvcc_current_revision (\S+)", reply.read(), re.MULTILINE
+            )
+        cluster.apiserver.start()
+        return int(float(revision))
+
+    def _etcd_flag(self, name: str) -> str:
+        return dict(str(word).split("=", 1) for word in self.cluster.etcd.command[1:] if "=" in str(word))[
+            name
+        ]
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -136,10 +195,9 @@ class Arena:
             cluster.start_api()
             self.apiserver.launch()
             cluster.install()
-            rest = self.apiserver, cluster.controller_manager, cluster.node
-            for part in rest:
+            for part in self.writers:
                 part.launch()
-            for part in rest:
+            for part in self.writers:
                 part.wait_ready()
             yield
         finally:

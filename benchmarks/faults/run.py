@@ -1,27 +1,40 @@
 """One fault run, from an empty folder to its report."""
 
 import asyncio
-import contextlib
+import json
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 
-from benchmarks.faults import strikes
-from benchmarks.faults.installation import Arena
+from benchmarks.faults.installation import SHARDS, Arena
 from benchmarks.faults.judge import NOT_CONVERGED, RULES, Verdict, judge
+from benchmarks.faults.plan import Fault, kinds_matching, plan
+from benchmarks.faults.record import Record
+from benchmarks.faults.strikes import Striker
+from benchmarks.faults.user import User
 from benchmarks.faults.witness import Witness
-from benchmarks.faults.workload import Workload, bystanders
+from benchmarks.faults.workload import DEPOT, Workload, bystanders
 from tideward.kube.client import KubeClient
 from tideward.kube.resources import APPLICATIONS, CONFIG_MAPS, NAMESPACES
 from tideward.objects import dig
 from tideward.placement import SHARD_BY_KEY, SHARDS_KEY
 
-_COMMIT_SECONDS = 2.0
+_COMMIT_SECONDS = 4.0
 _APPS_PER_COMMIT = 2
-_PARAMETERS = {SHARDS_KEY: "2", SHARD_BY_KEY: "application", "controller.sync.wave.delay.seconds": "0"}
+_APPS_PER_STRETCH = 4
+_SHOWN_ATTEMPTS = 30
+_PARAMETERS = {
+    SHARDS_KEY: str(SHARDS),
+    SHARD_BY_KEY: "application",
+    "controller.sync.wave.delay.seconds": "0",
+    "controller.self.heal.timeout.seconds": "1",
+    "controller.self.heal.backoff.cap.seconds": "2",
+}
 
 
 @dataclass(frozen=True)
@@ -29,22 +42,27 @@ class Options:
     seed: int = 1
     faults: int = 200
     applications: int = 50
-    gap: float = 3.0
+    gap: float = 2.5
     """The mean of the seconds between two faults."""
     patience: float = 300.0
-    """Seconds in which all must converge: before the first fault, and after the last."""
+    """Seconds in which all must converge, each time that the run waits for it."""
+    kinds: str = "*"
 
 
 @dataclass
 class Report:
     verdict: Verdict
     commits: int
+    edits: int
     dealt: Counter[str]
     during_syncs: int
+    muted: int
+    refused: int
     crashes: Counter[str]
     failed_attempts: dict[tuple[str, str, int], str]
-    fault_seconds: float
-    settle_seconds: float
+    seconds: float
+    waits: dict[str, float]
+    """Seconds until all had converged, by what came before."""
 
     @property
     def passed(self) -> bool:
@@ -54,14 +72,22 @@ class Report:
         verdict = self.verdict
         broken = Counter(violation.rule for violation in verdict.violations)
         kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.dealt.items()))
+        attempts = list(self.failed_attempts.items())[:_SHOWN_ATTEMPTS]
         return "\n".join(
             [
-                f"{self.dealt.total()} faults in {self.fault_seconds:.0f} s: {kinds}",
+                f"{self.dealt.total()} faults in {self.seconds:.0f} s: {kinds}",
                 f"{self.during_syncs} of them struck while a sync was running",
+                f"{self.muted} connections were muted, and {self.refused} requests refused",
                 f"{self.commits} commits, {verdict.syncs} syncs, {verdict.hook_runs} hook runs, "
-                f"{verdict.prunes} prunes, {len(self.failed_attempts)} failed attempts",
-                f"waited {self.settle_seconds:.0f} s for convergence after the last fault",
-                *(f"  {app}, started {at}: {why}" for (app, at, _), why in self.failed_attempts.items()),
+                f"{verdict.prunes} prunes, {verdict.handovers} handovers, "
+                f"{self.edits} edits by hand, {verdict.heals} undone",
+                *(
+                    f"waited {seconds:.0f} s for convergence after {what}"
+                    for what, seconds in self.waits.items()
+                ),
+                f"wrongly Synced for at most {verdict.longest_lapse:.0f} s with no fault in force",
+                f"{len(self.failed_attempts)} failed attempts, with those that empty-retrying brings about",
+                *(f"  {app}, started {at}, retry {retry}: {why}" for (app, at, retry), why in attempts),
                 *(f"{rule}: {broken[rule]}" for rule in RULES),
                 f"crashed by itself: {dict(self.crashes) or 0}",
                 *(f"  {each.rule}: {each.app}: {each.detail}" for each in verdict.violations),
@@ -71,101 +97,154 @@ class Report:
 
 
 def run(folder: Path, options: Options, say: Callable[[str], None]) -> Report:
-    arena = Arena(folder)
-    workload = Workload(folder / "repository", options.applications, options.seed)
-    with arena.running():
-        return arena.cluster.call(lambda kube: _Run(arena, kube, workload, options, say).perform())
+    arena, record = Arena(folder), Record()
+    workload = Workload(folder / "repository", options.applications, options.seed, record)
+
+    async def perform(kube: KubeClient) -> Report:
+        # Each part that is on its way back waits in a thread.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(4 * len(arena.targets)))
+        async with arena.proxy.running(), asyncio.TaskGroup() as tasks:
+            witness = Witness(kube, record, tasks)
+            await witness.start()
+            await _set_up(kube, arena, workload)
+            user = User(kube, arena.cluster.namespace)
+            report = await _Run(arena, workload, record, witness, user, options, say).perform()
+            await witness.stop()
+            return report
+
+    try:
+        with arena.running():
+            return arena.cluster.call(perform)
+    finally:
+        _save(record, folder / "logs")
+
+
+def _save(record: Record, logs: Path) -> None:
+    """By the clock of the logs, for whoever looks into a violation."""
+    offset = time.time() - time.monotonic()
+    events: list[tuple[float, object]] = [(seen.at, seen) for seen in record.sightings]
+    events += [(status.at, status) for status in record.statuses]
+    events += [(restore.at, restore) for restore in record.restores]
+    events += [(d.at, (app, d.edition)) for app, declared in record.declarations.items() for d in declared]
+    lines = (
+        f"{datetime.fromtimestamp(at + offset, UTC):%T.%f} {e}\n"
+        for at, e in sorted(events, key=itemgetter(0))
+    )
+    (logs / "record.txt").write_text("".join(lines))
+    (logs / "applications.json").write_text(json.dumps(record.apps, indent=1))
+
+
+async def _set_up(kube: KubeClient, arena: Arena, workload: Workload) -> None:
+    poll = max(5, len(workload.apps) // 2)
+    settings = {"timeout.reconciliation": f"{poll}s", "timeout.reconciliation.jitter": "1s"}
+    for name, data in (("argocd-cm", settings), ("argocd-cmd-params-cm", _PARAMETERS)):
+        await kube.patch(CONFIG_MAPS, arena.cluster.namespace, name, {"data": data})
+    await kube.create(NAMESPACES, {"metadata": {"name": DEPOT}})
+    for app in workload.apps:
+        await kube.create(NAMESPACES, {"metadata": {"name": app}})
+        for bystander in bystanders(app):
+            await kube.create(CONFIG_MAPS, bystander)
+        await kube.create(APPLICATIONS, workload.application(app))
+    await asyncio.to_thread(arena.tideward.start)
 
 
 class _Run:
     def __init__(
-        self, arena: Arena, kube: KubeClient, workload: Workload, options: Options, say: Callable[[str], None]
+        self,
+        arena: Arena,
+        workload: Workload,
+        record: Record,
+        witness: Witness,
+        user: User,
+        options: Options,
+        say: Callable[[str], None],
     ) -> None:
-        self._arena, self._kube, self._workload = arena, kube, workload
-        self._options, self._say = options, say
-        self._witness = Witness(kube)
-        self._striker = strikes.Striker(arena, self._announce)
+        self._proxy, self._workload, self._record = arena.proxy, workload, record
+        self._witness, self._user, self._options, self._say = witness, user, options, say
+        self._striker = Striker(
+            arena, workload, record, witness, user, seed=options.seed, announce=self._announce
+        )
         self._during_syncs = 0
+        self._waits: dict[str, float] = {}
 
     async def perform(self) -> Report:
-        striker = self._striker
-        # Each part that is on its way back waits in a thread.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * len(self._arena.targets)))
-        async with asyncio.TaskGroup() as tasks:
-            watches = await self._witness.start(tasks)
-            await self._set_up()
-            verdict = await self._settle()
-            began = ended = time.monotonic()
-            if _converged(verdict):
-                await self._commit_during(tasks.create_task(self._deal()))
-                ended = time.monotonic()
-                verdict = await self._settle()
-            for watch in watches:
-                watch.cancel()
+        options, striker = self._options, self._striker
+        faults = plan(
+            options.seed, options.faults, options.gap, kinds_matching(options.kinds, options.applications)
+        )
+        converged = await self._settle("the start")
+        began = time.monotonic()
+        if converged:
+            await self._storm(faults.storm)
+            converged = await self._settle("the storm")
+        for fault in faults.closing:
+            converged = converged and await self._quiet_stretch(fault)
         return Report(
-            verdict,
-            self._workload.commits,
-            striker.dealt,
-            self._during_syncs,
-            striker.crashes,
-            self._witness.failed_attempts,
-            fault_seconds=ended - began,
-            settle_seconds=time.monotonic() - ended,
+            verdict=judge(self._record, time.monotonic()),
+            commits=self._workload.commits,
+            edits=self._user.edits,
+            dealt=striker.dealt,
+            during_syncs=self._during_syncs,
+            muted=self._proxy.muted,
+            refused=self._proxy.refused,
+            crashes=striker.crashes,
+            failed_attempts=self._witness.failed_attempts,
+            seconds=time.monotonic() - began,
+            waits=self._waits,
         )
 
-    async def _deal(self) -> None:
-        """Once syncs run: faults that come thick and fast could keep any from starting."""
-        options = self._options
-        async with asyncio.timeout(options.patience):
-            while self._running_syncs() < min(options.applications, _APPS_PER_COMMIT):
-                await asyncio.sleep(0.05)
-        await self._striker.deal(strikes.plan(options.seed, options.faults, options.gap))
+    async def _storm(self, faults: list[Fault]) -> None:
+        async def deal() -> None:
+            """Once a sync runs: faults that come thick and fast could keep any from starting."""
+            async with asyncio.timeout(self._options.patience):
+                while not self._running_syncs():
+                    await asyncio.sleep(0.05)
+            await self._striker.deal(faults)
+
+        async with asyncio.TaskGroup() as tasks:
+            dealing = tasks.create_task(deal())
+            while not dealing.done():
+                # One is told of the commit, and the other has to find it by polling.
+                await self._user.refresh(
+                    (await asyncio.to_thread(self._workload.change, _APPS_PER_COMMIT))[0]
+                )
+                await self._user.edit(*await asyncio.to_thread(self._workload.pick, 1))
+                await asyncio.wait([dealing], timeout=_COMMIT_SECONDS)
+
+    async def _quiet_stretch(self, fault: Fault) -> bool:
+        """One fault, some edits by hand, and then nothing that would make Tideward look again."""
+
+        async def deploy() -> None:
+            await asyncio.to_thread(self._workload.change, _APPS_PER_STRETCH)
+            for app in self._workload.apps:
+                await self._user.refresh(app)
+            await self._settle("a commit that the restore is to undo")
+
+        await self._striker.strike(fault, deploy)
+        for app in self._workload.pick(_APPS_PER_STRETCH):
+            await self._user.edit(app)
+        return await self._settle(fault.kind)
 
     def _running_syncs(self) -> int:
-        phases = (dig(app, "status", "operationState", "phase") for app in self._witness.apps.values())
+        phases = (dig(app, "status", "operationState", "phase") for app in self._record.apps.values())
         return sum(phase == "Running" for phase in phases)
 
-    def _announce(self, number: int, fault: strikes.Fault) -> None:
+    def _announce(self, fault: str) -> None:
         running = self._running_syncs()
         self._during_syncs += running > 0
-        self._say(f"fault {number}: {fault.action} {fault.part}, during {running} syncs")
+        self._say(f"fault {self._striker.dealt.total()}: {fault}, during {running} syncs")
 
-    async def _set_up(self) -> None:
-        kube, namespace = self._kube, self._arena.cluster.namespace
-        poll = max(2, self._options.applications // 3)
-        settings = {"timeout.reconciliation": f"{poll}s", "timeout.reconciliation.jitter": "1s"}
-        for name, data in (("argocd-cm", settings), ("argocd-cmd-params-cm", _PARAMETERS)):
-            await kube.patch(CONFIG_MAPS, namespace, name, {"data": data})
-        for app in self._workload.editions:
-            await kube.create(NAMESPACES, {"metadata": {"name": app}})
-            for bystander in bystanders(app):
-                await kube.create(CONFIG_MAPS, bystander)
-            await kube.create(APPLICATIONS, self._workload.application(app))
-        await asyncio.to_thread(self._arena.tideward.start)
+    async def _settle(self, after: str) -> bool:
+        began, converged = time.monotonic(), False
+        while not converged and time.monotonic() - began < self._options.patience:
+            await asyncio.sleep(1)
+            await self._striker.revive_crashed()
+            if not self._running_syncs() and self._has_converged():
+                await self._witness.catch_up()
+                converged = self._has_converged()
+        self._waits[after] = time.monotonic() - began
+        self._say(f"{'converged' if converged else 'not converged'} after {after}")
+        return converged
 
-    async def _commit_during(self, faults: asyncio.Task[None]) -> None:
-        refresh = {"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}
-        while not faults.done():
-            apps = self._workload.pick(_APPS_PER_COMMIT)
-            await asyncio.to_thread(self._workload.commit, apps)
-            # One is told of the commit, and the other has to find it by polling.
-            await self._kube.patch(APPLICATIONS, self._arena.cluster.namespace, apps[0], refresh)
-            await asyncio.wait([faults], timeout=_COMMIT_SECONDS)
-
-    async def _settle(self) -> Verdict:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._options.patience):
-                while not _converged(self._verdict()):
-                    await self._striker.revive_crashed()
-                    await asyncio.sleep(0.5)
-        verdict = self._verdict()
-        self._say(f"{'converged' if _converged(verdict) else 'not converged'} after {verdict.syncs} syncs")
-        return verdict
-
-    def _verdict(self) -> Verdict:
-        witness, workload = self._witness, self._workload
-        return judge(witness.sightings, workload.editions, witness.apps, workload.head)
-
-
-def _converged(verdict: Verdict) -> bool:
-    return all(violation.rule != NOT_CONVERGED for violation in verdict.violations)
+    def _has_converged(self) -> bool:
+        return all(each.rule != NOT_CONVERGED for each in judge(self._record, time.monotonic()).violations)
