@@ -195,7 +195,9 @@ def _files(edition: Edition) -> dict[str, list[Obj]]:
 
 
 def _parcel(name: str) -> Obj:
-    metadata = {"namespace": DEPOT, "name": name, "labels": {RUN_LABEL: "true"}}
+    # In the wave of all else that is pruned: prunes of several waves would run in reverse.
+    notes = {names.SYNC_WAVE: "1"}
+    metadata = {"namespace": DEPOT, "name": name, "labels": {RUN_LABEL: "true"}, "annotations": notes}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
 
