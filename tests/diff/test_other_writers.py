@@ -9,6 +9,7 @@ from tideward.controlplane.settings import Settings
 from tideward.diff.differ import Differ
 from tideward.diff.ignore import IgnoreRules
 from tideward.kube.apply import ApplyOptions
+from tideward.kube.client import ApiError
 
 CONTAINER = "/spec/template/spec/containers/0"
 BOTH, ONE = config_map(data={"a": "1", "b": "2"}), config_map(data={"a": "1"})
@@ -257,6 +258,15 @@ async def test_a_mark_that_was_already_there_is_ours_after_an_apply(bench, how):
     (ours,) = (e for e in result["metadata"]["managedFields"] if e["manager"] == names.FIELD_MANAGER)
     held = ours["fieldsV1"]["f:metadata"]
     assert "f:instance" in held["f:labels"] and f"f:{names.TRACKING_ID}" in held["f:annotations"]
+
+
+async def test_a_takeover_that_is_refused_leaves_every_field_with_its_owner(bench):
+    before = bench.client_side_apply(BOTH, "kubectl-client-side-apply")
+
+    with pytest.raises(ApiError, match="not a key"):
+        await bench.apply(config_map(data={"not a key": "1"}))
+
+    assert bench.live(BOTH)["metadata"]["managedFields"] == before["metadata"]["managedFields"]
 
 
 async def test_an_object_without_a_record_is_synced_and_gets_one_without_a_rollout(bench):

@@ -1,6 +1,7 @@
 """Applies one manifest: server-side where that does what `kubectl apply` would, otherwise by update."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -79,6 +80,8 @@ class _Applier:
     live: Obj | None
     options: ApplyOptions
     before_delete: Callable[[Obj], Awaitable[None]] | None
+    former_entries: list[Obj] | None = None
+    """The `managedFields` from before a handover that no apply has followed yet."""
 
     async def run(self) -> Obj:
         if not name_of(self.manifest):
@@ -89,6 +92,7 @@ class _Applier:
         try:
             return await (self._on_latest(self._replace) if self.options.replace else self._apply())
         except ApiError as error:
+            await self._hand_back()
             # A binding's role cannot change in place. `kubectl auth reconcile` makes a new binding too.
             rebinding = (
                 self.resource.group == "rbac.authorization.k8s.io" and "change roleRef" in error.message
@@ -149,17 +153,27 @@ class _Applier:
         if self.live is not None and (entries := self._handed_over()) is not None:
             if self.options.dry_run:
                 return await self._apply_by_update()
-            metadata = {"managedFields": entries, "resourceVersion": _version(self.live)}
-            self.live = await self.kube.patch(
-                self.resource,
-                *self._name,
-                {"metadata": metadata},
-                params={"fieldManager": names.FIELD_MANAGER},
-            )
+            former = self.live["metadata"]["managedFields"]
+            await self._set_entries(self.live, entries)
+            self.former_entries = former
         params = {**self._params, "force": "true"}
-        return await self.kube.patch(
+        result = await self.kube.patch(
             self.resource, *self._name, self.manifest, content_type=APPLY_PATCH, params=params
         )
+        self.former_entries = None
+        return result
+
+    async def _hand_back(self) -> None:
+        """After a refusal, or the object would pass for one that we applied, and could be pruned."""
+        if self.live and self.former_entries:
+            with contextlib.suppress(ApiError):
+                await self._set_entries(self.live, self.former_entries)
+        self.former_entries = None
+
+    async def _set_entries(self, live: Obj, entries: list[Obj]) -> None:
+        patch = {"metadata": {"managedFields": entries, "resourceVersion": _version(live)}}
+        params = {"fieldManager": names.FIELD_MANAGER}
+        self.live = await self.kube.patch(self.resource, *self._name, patch, params=params)
 
     async def _apply_by_update(self) -> Obj:
         if self.live is None:
