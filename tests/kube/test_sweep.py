@@ -8,8 +8,10 @@ import pytest
 from tests.support.caches import destination_at, tracked, until
 from tests.support.faulty_api import hanging_api, is_list, refusal
 from tests.support.manifests import config_map, secret, unique
+from tests.support.syncing import custom_kind
 from tideward.kube.client import ApiError
 from tideward.kube.connection import load_connection
+from workers import loopback
 
 SECRET = ("", "Secret")
 
@@ -70,3 +72,24 @@ async def test_only_its_users_wait_for_an_aggregated_api_that_hangs(control_plan
             assert "ConfigMap" in {obj["kind"] for obj in await at.objects_in(namespace, uses=set())}
             with pytest.raises(ApiError, match=f"cannot list Gadget.{group}"):
                 await at.sweep_completely(since=time.time(), uses={(group, "Gadget")})
+
+
+async def test_only_its_users_wait_for_a_kind_whose_conversion_webhook_is_down(control_plane, monkeypatch):
+    monkeypatch.setattr("tideward.kube.client._FIRST_PAUSE", 0.01)
+    definition, thing = custom_kind(group := f"{unique()}.example")
+    control_plane.create(definition)
+    control_plane.create(thing, control_plane.new_namespace())
+    (stored,) = definition["spec"]["versions"]
+    address = {"url": f"https://{loopback.HOST}:{loopback.free_port()}"}
+    conversion = {
+        "strategy": "Webhook",
+        "webhook": {"clientConfig": address, "conversionReviewVersions": ["v1"]},
+    }
+    spec = {"versions": [stored, stored | {"name": "v2", "storage": False}], "conversion": conversion}
+    control_plane.patch("CustomResourceDefinition", definition["metadata"]["name"], {"spec": spec})
+    control_plane.path(f"Thing.{group}/v2")
+
+    async with destination_at(load_connection(control_plane.kubeconfig)) as at:
+        await at.sweep_completely(since=time.time(), uses=set())
+        with pytest.raises(ApiError, match=f"cannot list Thing.{group}"):
+            await at.sweep_completely(since=time.time(), uses={(group, "Thing")})

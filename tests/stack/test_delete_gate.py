@@ -13,7 +13,7 @@ from tests.support.deleting import (
     stateful_set,
 )
 from tests.support.manifests import config_map, deployment, job, unique
-from tests.support.syncing import custom_kind, hook, names_in, present, results, with_options
+from tests.support.syncing import annotated, custom_kind, hook, names_in, present, results, with_options
 
 PRUNING = {"prune": True}
 INSTANCE = "app.kubernetes.io/instance"
@@ -54,6 +54,7 @@ def test_a_copy_whose_tracking_annotation_was_renamed_with_it_is_not_pruned(stac
     app.wait(revision=app.push({"a.yaml": config_map("kept")}))
 
     assert present(app) == {"kept", "backup"}
+    assert "ConfigMap/backup" in app.conditions["UnappliedResourceWarning"]
 
 
 def test_a_retry_of_an_emptied_folder_prunes_nothing_until_that_is_allowed(stack):
@@ -262,3 +263,17 @@ def test_delete_hooks_do_not_run_when_the_objects_are_kept(stack):
 
     assert names_in(jobs) == []
     assert present(app) == {"settings"}
+
+
+def test_a_cascade_finds_what_no_earlier_sweep_saw(stack):
+    app = stack.app({"a.yaml": config_map()}, automated=True, finalizers=[f"{FINALIZER}/background"])
+    app.wait()
+    definition, thing = custom_kind(group := f"{unique()}.example")
+    stack.create(definition)
+    marked = annotated(thing, tracking_id=f"{app.name}:{group}/Thing:{app.namespace}/one")
+    stack.apply(marked, app.namespace, manager="argocd-controller")
+
+    app.delete()
+
+    app.wait_gone()
+    assert not present(app, f"Thing.{group}")

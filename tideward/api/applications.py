@@ -15,7 +15,7 @@ from tideward.api.requests import ApplicationFilter, Scope
 from tideward.application import project_of, skips_reconcile, sources_of
 from tideward.errors import TidewardError
 from tideward.kube.resources import APPLICATIONS
-from tideward.kube.watch import is_newer, version_of
+from tideward.kube.watch import is_newer, version_of, went_back
 from tideward.manifests import yaml
 from tideward.manifests.masking import mask
 from tideward.objects import (
@@ -127,6 +127,7 @@ async def _watch(
                 yield {"type": "MODIFIED", "application": shown(backend, app)}
         while True:
             old, new = await changes.next()
+            since = "" if new and went_back(old, new) else since  # The control plane was restored.
             was_visible = old is not None and visible(old)
             if new is not None and visible(new):
                 if not (since and is_newer(since, version_of(new))):

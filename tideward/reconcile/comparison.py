@@ -116,7 +116,7 @@ async def diff_pair(
 
 
 async def _diff_all(target: Target, items: list[Item], *, hard: bool) -> None:
-    rules = IgnoreRules.build(target.app, target.settings)
+    rules = IgnoreRules.build(target.app, target.settings, (i.pair.desired for i in items if i.pair.desired))
     for start in range(0, len(items), _BATCH):
         batch = items[start : start + _BATCH]
         diffs = await asyncio.gather(*(diff_pair(target, item.pair, rules, hard=hard) for item in batch))

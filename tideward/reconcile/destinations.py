@@ -69,6 +69,7 @@ class Destination:
         self._ownerless: dict[str, tuple[float, list[Obj]]] = {}
         self._background = Background(lambda: observer.state_changed(self, None))
         self._background.supervise("sweep", self._keep_swept)
+        self._background.supervise("schemas", lambda: self.differ.schemas.follow(self._schemas_changed))
 
     async def close(self) -> None:
         await self._background.close()
@@ -108,7 +109,8 @@ class Destination:
         """Return once `swept_kinds` comes from a look at every kind that began at or after that Unix time.
 
         Raises an ApiError that names the kinds which could not be read. Passed over are those that the
-        account may not list, and those of an aggregated API that fails or hangs, unless they are in `uses`.
+        account may not list and, unless they are in `uses`, those whose aggregated API or conversion
+        webhook fails.
         """
         await self._require(await self._cover(self._sweep, since, uses), uses)
 
@@ -155,7 +157,11 @@ class Destination:
 
     async def _require(self, errors: _Errors, uses: set[GroupKind]) -> None:
         aggregated = await self.live.aggregated_groups()
-        if missed := {k: error for k, error in errors.items() if k in uses or k[0] not in aggregated}:
+
+        def is_its_users_problem(kind: GroupKind, error: TidewardError) -> bool:
+            return kind[0] in aggregated or "conversion webhook" in str(error)
+
+        if missed := {k: e for k, e in errors.items() if k in uses or not is_its_users_problem(k, e)}:
             raise incomplete(missed)
 
     def _sweep_later(self, since: float) -> None:
@@ -166,6 +172,12 @@ class Destination:
         if kind is None and not self.live.error:
             self._sweep_later(time.time())  # The cluster may have come back with other objects.
         self._observer.state_changed(self, kind)
+
+    def _schemas_changed(self, groups: set[str]) -> None:
+        self.valid_shapes.clear()
+        for kind in self.live.discovery.kinds:
+            if kind[0] in groups:
+                self._observer.state_changed(self, kind)
 
     def _owner_to_sweep(self, obj: Obj) -> str | None:
         return None if dig(obj, "metadata", "ownerReferences") else self.tracking.owner(obj) or None

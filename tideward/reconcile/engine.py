@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from tideward.appsets.generation import generate_applications
 from tideward.background import Background
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
@@ -16,6 +17,7 @@ from tideward.placement import Placement
 from tideward.reconcile import views
 from tideward.reconcile.applications import Applications
 from tideward.reconcile.bookmarks import Bookmarks
+from tideward.reconcile.declarations import Declarations
 from tideward.reconcile.destinations import Destinations
 from tideward.reconcile.events import Events
 from tideward.reconcile.messages import Hint
@@ -61,6 +63,13 @@ class Engine:
         self.checker = HealthChecker(scripts_dir=health_scripts)
         self.watchlist = Watchlist(plane, self.checker, self._wake)
         self.destinations = Destinations(plane, self.watchlist, read_only=observer is not None)
+        self.declarations = Declarations(
+            plane,
+            self.destinations,
+            self.renders,
+            sources,
+            lambda appset, since: generate_applications(appset, plane, sources, refs_after=since),
+        )
         self.publisher = Publisher(store, self.checker)
         self.events = Events(plane.kube)
         self.background = Background()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tideward.application import operation_state, qualified_name, split_instance_name
+from tideward.application import operation_state, project_of, qualified_name, split_instance_name
 from tideward.errors import TidewardError
 from tideward.kube.index import Entry
 from tideward.kube.resources import ApiResource
@@ -10,6 +10,7 @@ from tideward.objects import GroupKind, Obj, ResourceKey, dig, group_version, ke
 from tideward.reconcile.desired import Condition, Desired, prepare
 from tideward.reconcile.target import Target
 from tideward.sync.hooks import is_hook, is_skipped
+from tideward.tenancy.disclosure import other_application
 from tideward.tree import child_kinds
 
 _UNKNOWN_KIND_MAX_AGE = 1.0
@@ -152,10 +153,14 @@ def _warn_if_shared(target: Target, inventory: Inventory, live: Obj) -> None:
     tracking = target.destination.tracking
     owner = tracking.owner(live)
     if owner and owner != target.instance and tracking.refers_to_itself(live):
-        other = "/".join(split_instance_name(owner, target.plane.namespace))
-        other = other.removeprefix(f"{target.plane.namespace}/")
-        message = f"{key_of(live).short} is part of applications {qualified_name(target.app)} and {other}"
-        inventory.conditions.append(Condition("SharedResourceWarning", message))
+        name = split_instance_name(owner, target.plane.namespace)
+        other = "/".join(name).removeprefix(f"{target.plane.namespace}/")
+        owners = f"applications {qualified_name(target.app)} and {other}"
+        if (holder := target.plane.applications.get(*name)) and project_of(holder) != project_of(target.app):
+            owners = other_application(target.app, holder)
+        inventory.conditions.append(
+            Condition("SharedResourceWarning", f"{key_of(live).short} is part of {owners}")
+        )
 
 
 async def _pair_extra(target: Target, inventory: Inventory, entry: Entry) -> None:
@@ -166,3 +171,8 @@ async def _pair_extra(target: Target, inventory: Inventory, entry: Entry) -> Non
         resource = destination.live.discovery.find(key.group, key.kind, group_version(live)[1])
         owned = destination.tracking.owns(target.instance, live)
         inventory.pairs.append(Pair(key, resource, None, live, owned))
+        tracking = destination.tracking
+        # A label is inherited by all sorts of objects. An annotation that names its own object is not.
+        if tracking.method != "label" and tracking.refers_to_itself(live) and not tracking.was_applied(live):
+            message = f"{key.short} has this Application's mark from another writer, so it is not pruned"
+            inventory.conditions.append(Condition("UnappliedResourceWarning", message))

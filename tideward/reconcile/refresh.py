@@ -157,7 +157,8 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
         for trouble in target.destination.troubles({each.group_kind for each in inventory.entries})
     ]
     findings.desired = None if render_error else inventory.desired
-    findings.retry |= comparison.failed and not render_error and not inventory.conditions
+    invalid = any(condition.type == "InvalidSpecError" for condition in inventory.conditions)
+    findings.retry |= comparison.failed and not render_error and not invalid
     max_age = (
         0 if checked.refresh_request else min(_ORPHAN_MAX_AGE, target.settings.reconciliation_seconds / 2)
     )

@@ -1,34 +1,18 @@
 """Objects that pass from one Application to another: who is about to get one, and who may take one."""
 
 import asyncio
-from weakref import WeakKeyDictionary
 
 from tideward.application import destination_namespace, project_of, split_instance_name
-from tideward.appsets.generation import generate_applications
 from tideward.kube.resources import NAMESPACES
 from tideward.objects import Obj, ResourceKey, dig, is_deleting, key_of
 from tideward.reconcile.check import is_skipped
-from tideward.reconcile.declarations import Declarations, Declared, Neighbour
+from tideward.reconcile.declarations import Declared, Neighbour
 from tideward.reconcile.engine import Engine
 from tideward.reconcile.target import Target
 from tideward.sync import stored_data
 from tideward.tenancy.disclosure import other_application
 
 _UNREADABLE = ("ComparisonError", "InvalidSpecError", "UnknownError")
-_DECLARATIONS: WeakKeyDictionary[Engine, Declarations] = WeakKeyDictionary()
-
-
-def declarations_of(engine: Engine) -> Declarations:
-    if engine not in _DECLARATIONS:
-        plane, sources = engine.plane, engine.sources
-        _DECLARATIONS[engine] = Declarations(
-            plane,
-            engine.destinations,
-            engine.renders,
-            sources,
-            lambda appset, since: generate_applications(appset, plane, sources, refs_after=since),
-        )
-    return _DECLARATIONS[engine]
 
 
 class Handover:
@@ -36,7 +20,7 @@ class Handover:
 
     def __init__(self, engine: Engine, target: Target, since: float) -> None:
         self._engine, self._target, self._since = engine, target, since
-        self._declarations = declarations_of(engine)
+        self._declarations = engine.declarations
         self._own = self._declarations.neighbour(target.app)
         self._others: list[Neighbour] | None = None
         self._read: dict[str, tuple[Neighbour, Declared]] = {}
