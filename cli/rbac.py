@@ -64,6 +64,7 @@ def can(
     try:
         config, projects = _read(policy_file)
         rules = Rules({**config, "policy.default": default_role} if default_role else config)
+        rules.policy.check()
     except TidewardError as error:
         raise QuestionError(str(error)) from None
     project = projects.get(project_named(resource, target) or "")
@@ -79,9 +80,9 @@ def validate(policy_file: PolicyFile) -> None:
     from tideward.tenancy.rbac import Rules
 
     config, projects = _read(policy_file)
-    Rules(config)
+    Rules(config).policy.check()
     for project in projects.values():
-        project_policy(project)
+        project_policy(project).check()
     print("Policy is valid.")
 
 

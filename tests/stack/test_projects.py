@@ -111,11 +111,10 @@ def test_a_sync_has_only_the_rights_of_the_project_s_service_account(stack, team
     stack.apply(manifest(f"{rbac}/v1", "Role", "deployer", {"rules": rules}), team.name)
     stack.apply(manifest(f"{rbac}/v1", "RoleBinding", "deployer", binding), team.name)
     account = {"server": IN_CLUSTER, "namespace": team.name, "defaultServiceAccount": "deployer"}
-    with stack.settings({"application.sync.impersonation.enabled": "true"}):
-        team.restrict(destinationServiceAccounts=[account], destinations=EVERYWHERE)
-        allowed, beyond = team.app(), team.app({"a.yaml": secret("key", {"a": "b"})})
-        unmatched = team.app(namespace=stack.new_namespace())
-        states = sync_all(allowed, beyond, unmatched)
+    team.restrict(destinationServiceAccounts=[account], destinations=EVERYWHERE)
+    allowed, beyond = team.app(), team.app({"a.yaml": secret("key", {"a": "b"})})
+    unmatched = team.app(namespace=stack.new_namespace())
+    states = sync_all(allowed, beyond, unmatched)
     assert phases(states) == ["Succeeded", "Failed", "Error"]
     assert f"system:serviceaccount:{team.name}:deployer" in results(states[1], "message")["key"]
     assert "no matching service account" in states[2]["message"]

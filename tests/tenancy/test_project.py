@@ -10,6 +10,8 @@ from tideward.controlplane.settings import Settings
 from tideward.objects import ResourceKey
 from tideward.tenancy.impersonation import ImpersonationError
 from tideward.tenancy.project import effective_project, validate_project
+from tideward.tenancy.validation import validate_change
+from tideward.times import now
 
 PROD = Cluster("https://prod.example", "prod")
 ANY_KIND = [{"group": "*", "kind": "*"}]
@@ -37,6 +39,8 @@ def typed_secret(name, type, **data):
         (["file:///srv/*"], "file:///srv/r", True),
         (["ghcr.io/o/*"], "ghcr.io/o/charts", True),
         (["!https://h/bad"], "https://other/r", True),
+        (["https://h/own", "!https://h/own-archive"], "https://h/own", True),
+        (["https://h/own", "!https://h/own-archive"], "https://other/r", False),
         (["*", "!https://h/bad"], "https://h/bad.git", False),
         (["*", "!https://h/bad"], "https://h/bad.git/", False),
         (["*", "!https://h/bad"], "https://me@h/bad", False),
@@ -65,9 +69,13 @@ def entry(namespace, server="", name=""):
         ([entry("*", "*")], "", True),
         ([entry("!kube-system", "*")], "web", True),
         ([entry("*", "*"), entry("!kube-system", "*")], "kube-system", False),
-        ([entry("*", "*"), entry("!kube-system", name="prod")], "kube-system", True),
+        ([entry("*", "*"), entry("!kube-system", name="prod")], "kube-system", False),
+        ([entry("red-*", "*"), entry("!red-prod", "*")], "red-dev", True),
+        ([entry("red-*", "*"), entry("!red-prod", "*")], "red-prod", False),
+        ([entry("red-*", "*"), entry("!red-prod", "*")], "blue", False),
+        ([entry("*", name="dev"), entry("!kube-system", "*")], "web", False),
         ([entry("*", "*"), entry("other", name="!prod")], "web", False),
-        ([entry("*", "*", "!prod")], "web", True),
+        ([entry("*", "*", "!prod")], "web", False),
         ([entry("*", "*"), entry("web", "!https://prod.example")], "web", False),
         ([entry("*", "*"), entry("db", "!https://prod.example")], "web", True),
     ],
@@ -82,6 +90,8 @@ def test_destinations(entries, namespace, allowed):
         ([entry("team-[ab]", name="prod")], True),
         ([entry("!kube-system", "*")], True),
         ([entry("*", name="dev")], False),
+        ([entry("*", name="dev"), entry("!kube-system", "*")], False),
+        ([entry("web", "*"), entry("!web", name="prod")], False),
         ([entry("web", "*"), entry("*", "!https://prod.example")], False),
     ],
 )
@@ -147,6 +157,49 @@ def test_scoped_secrets_widen_their_project_but_are_never_patterns():
     assert a.permits_destination(PROD, "db")
     assert not a.permits_destination(PROD, "other")
     assert not a.permits_destination(LOCAL_CLUSTER, "web")
+
+
+TWO_NAMES = [
+    secret(name, {"name": name, "server": PROD.server}, labels={"argocd.argoproj.io/secret-type": "cluster"})
+    for name in ("live", "prod")
+]
+
+
+def test_a_denial_holds_under_each_name_of_a_cluster():
+    a = effective(*TWO_NAMES, destinations=[entry("*", "*"), entry("!db", name="prod")])
+    assert a.permits_destination(Cluster(PROD.server, "live"), "web")
+    assert not a.permits_destination(Cluster(PROD.server, "live"), "db")
+
+
+@pytest.mark.parametrize("listed", [PROD.server, f"{PROD.server}/", "prod"])
+@pytest.mark.parametrize("written", [{"name": "prod"}, {"name": "live"}, {"server": f"{PROD.server}/"}])
+def test_a_window_matches_the_resolved_cluster(listed, written):
+    freeze = {"kind": "deny", "schedule": "* * * * *", "duration": "1h", "clusters": [listed]}
+    a, app = effective(*TWO_NAMES, syncWindows=[freeze]), application("web", "a")
+    assert a.sync_window(app, manual=False, at=now()).allowed
+    app["spec"]["destination"] = written
+    assert not a.sync_window(app, manual=False, at=now()).allowed
+    assert a.assigned_windows(app) == [freeze]
+
+
+def test_a_denial_only_takes_away_from_what_secrets_allow():
+    a = effective(
+        typed_secret("r", "repository", url="https://h/own", project="a"),
+        typed_secret("c", "cluster", server=PROD.server, project="a"),
+        sourceRepos=["!https://h/bad"],
+        destinations=[entry("!db", "*")],
+    )
+    assert [a.permits_source(f"https://h/{name}") for name in ("own", "other")] == [True, False]
+    assert [a.permits_destination(cluster, "web") for cluster in (PROD, LOCAL_CLUSTER)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "refused"),
+    [(["a", "!b"], ["!b"], True), ([], ["!b"], True), (["!b"], ["!b", "!c"], False), (["!b"], [], False)],
+)
+def test_an_edit_may_not_leave_only_denials(before, after, refused):
+    assert bool(validate_change(project("a", sourceRepos=before), project("a", sourceRepos=after))) is refused
+    assert bool(validate_change(project("a", *before), project("a", *after))) is refused
 
 
 def test_only_scoped_clusters():
@@ -215,7 +268,11 @@ def test_impersonation():
 
     assert user("web") == "system:serviceaccount:web:deployer"
     assert user("wiki") == "system:serviceaccount:ops:robot"
-    assert user("web", {}) is None
+    for off in ({}, {"application.sync.impersonation.enabled": "false"}):
+        assert user("web", off) == "system:serviceaccount:web:deployer"
+        assert effective().service_account(application("x", "a"), LOCAL_CLUSTER, Settings(off)) is None
+        with pytest.raises(ImpersonationError, match="no matching service account"):
+            user("db", off)
     assert user("db", {**on, "application.sync.impersonation.enforced": "false"}) is None
     with pytest.raises(ImpersonationError, match="no matching service account"):
         user("db")

@@ -86,27 +86,59 @@ def test_regex_mode_and_further_policy_keys():
     assert enforcer.allows(user("admin"), "applications", "delete", "a/web")
 
 
-@pytest.mark.parametrize("line", ["p, ann, logs, get, *", "p, ann, logs, get, *, deny # no", 'g, "x, y', "x"])
-def test_a_malformed_policy_leaves_the_last_good_one(line):
-    broken = policy(f"g, ann, role:admin\n{line}", **{"policy.default": "role:readonly"})
-    plane = HandFedPlane()
-    enforcer = Enforcer(plane)
-    plane.put(policy(), broken)
-    assert enforcer.allows(user("team-a"), "applications", "sync", "a/web")
-    assert not enforcer.allows(user(), "applications", "get", "b/web")
-    assert "policy.csv, line 2" in str(enforcer.error)
+def replicas(before, after):
+    """One that saw the edit, and one that started after it."""
+    plane = HandFedPlane(policy(before))
+    running = Enforcer(plane)
+    assert running.allows(user("team-a"), "applications", "sync", "a/web")
+    plane.put(policy(after))
+    return running, Enforcer(plane)
 
-    restarted = Enforcer(plane)
-    assert not restarted.allows(user("team-a"), "applications", "get", "a/web")
-    assert restarted.allows(Identity("admin", issuer="argocd"), "applications", "get", "a/web")
+
+@pytest.mark.parametrize(
+    "line", ["p, role:a, logs, get, allow", "p, eve, logs, get, *", "g, eve role:admin", 'g, "x, y', "x"]
+)
+def test_an_edit_with_a_malformed_line_still_takes_a_grant_away(line):
+    for enforcer in replicas(f"g, ann, role:admin\n{POLICY}", f"g, bo, role:admin\n{line}\n{POLICY}"):
+        assert not enforcer.allows(user(), "applications", "get", "b/web")
+        assert not enforcer.allows(user("team-a"), "applications", "delete", "a/prod-db")
+        assert enforcer.allows(user("team-a"), "applications", "sync", "a/web")
+        assert enforcer.allows(user(subject="bo"), "applications", "sync", "b/web")
+        assert "policy.csv, line 2" in str(enforcer.error)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "p, role:a, applications, sync, a/db, deny # frozen",
+        "p, role:a, applications, sync, a/db, Deny",
+        "p, role:a, applications, sync, a/db",
+        "p role:a, applications, sync, a/db, deny",
+        "p, applications, sync, a/db, deny",
+        "p, eve, logs, get, *, allow p, role:a, applications, sync, a/db, deny",
+        "g, team-a role:frozen",
+    ],
+)
+def test_a_malformed_line_loses_no_denial(line):
+    good = f"{POLICY}\np, role:frozen, applications, sync, a/db, deny"
+    for enforcer in replicas(good, f"{good}\n{line}"):
+        assert not enforcer.allows(user("team-a"), "applications", "sync", "a/db")
+        assert enforcer.allows(Identity("admin", issuer="argocd"), "applications", "sync", "a/db")
 
 
 def test_changes_to_a_project_s_roles_are_followed():
     plane = HandFedPlane(project("a", roles=[ROLE]))
     enforcer = Enforcer(plane)
     assert enforcer.allows(user("robots"), "applications", "sync", "a/web")
-    plane.put(project("a", roles=[{**ROLE, "policies": [*ROLE["policies"], "p, nonsense"]}]))
+    plane.put(project("a", roles=[{**ROLE, "policies": ["p, nonsense"]}]))
     assert not enforcer.allows(user("robots"), "applications", "sync", "a/web")
+
+
+def test_a_malformed_line_of_a_project_role_loses_no_denial():
+    role = {**ROLE, "policies": ["p, proj:a:ci, applications, delete, a/*, deny", "nonsense"]}
+    enforcer = Enforcer(HandFedPlane(policy("g, robots, role:admin"), project("a", roles=[role])))
+    assert enforcer.allows(user("robots"), "applications", "sync", "a/web")
+    assert not enforcer.allows(user("robots"), "applications", "delete", "a/web")
 
 
 def run(tmp_path, content, command):

@@ -24,6 +24,7 @@ def window(kind, schedule="0 9 * * *", duration="2h", **fields):
         ([window("deny")], 12, True, True),
         ([window("deny", manualSync=True)], 10, False, True),
         ([window("deny", manualSync=True), window("deny")], 10, False, False),
+        ([window("allow", "0 20 * * *"), window("deny", manualSync=True)], 10, False, False),
         ([window("allow"), window("deny")], 10, False, False),
         ([window("allow"), window("allow", "0 20 * * *")], 10, True, True),
         ([window("allow")], 12, False, False),

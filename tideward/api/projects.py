@@ -16,6 +16,7 @@ from tideward.kube.resources import PROJECTS
 from tideward.objects import Obj, annotations_of, clone, dig, name_of
 from tideward.tenancy.project import effective_project, global_projects, validate_project
 from tideward.tenancy.rbac import Identity
+from tideward.tenancy.validation import validate_change
 from tideward.tenancy.windows import active_windows
 from tideward.times import now
 
@@ -175,6 +176,8 @@ def _checked(project: Obj) -> Obj:
 
 async def _save(backend: Backend, caller: Identity, stored: Obj, wanted: Obj) -> Obj:
     _require_for_changes(backend, caller, stored, wanted)
+    if problems := validate_change(stored, wanted):
+        raise InvalidArgumentError("; ".join(problems))
     saved = await writes.replace(backend, backend.plane.projects, wanted)
     await record(backend, caller, saved, "ResourceUpdated", "updated project")
     return saved

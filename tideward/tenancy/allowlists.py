@@ -1,13 +1,22 @@
-"""A project's allow and deny lists: repositories, destinations and kinds."""
+"""A project's allow and deny lists: repositories, destinations and kinds.
+
+An entry with a `!` is a denial, and only takes away. There is one exception: where the project's own list
+holds only denials, and nothing else allows anything, that list reads as "all except these".
+"""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 from tideward.controlplane.clusters import Cluster
 from tideward.globs import glob_match, path_match
 from tideward.objects import Obj, ResourceKey
 
+Entry = str | Obj
+"""Of `sourceRepos` or of `destinations`."""
+
+_FIELDS = ("server", "name", "namespace")
 _SCP_STYLE = re.compile(r"[^/:]*@[^@]+")
 _USER = re.compile(r"^(\w+://)?[^/]*@")
 # A client resolves these, so the URL would reach another host or path than the one that was matched.
@@ -22,15 +31,28 @@ def normalize_url(url: str) -> str:
     return url.removesuffix(".git").removeprefix("ssh://")
 
 
-def source_allowed(patterns: Sequence[str], url: str, *, scoped: Sequence[str] = ()) -> bool:
-    """Whether some entry accepts the URL and no `!` entry hits it. A `!` entry that misses accepts.
+def is_denial(entry: Entry) -> bool:
+    return any(field.startswith("!") for field in ([entry] if isinstance(entry, str) else _fields(entry)))
+
+
+def allows_the_rest(own: Sequence[Entry], added: Sequence[Entry] = ()) -> bool:
+    """Whether the list reads as "all except these". `added` is what the project gets from elsewhere."""
+    return bool(own) and all(map(is_denial, [*own, *added]))
+
+
+def source_allowed(
+    patterns: Sequence[str], url: str, *, inherited: Sequence[str] = (), scoped: Sequence[str] = ()
+) -> bool:
+    """Whether some entry allows the URL and no denial hits it.
 
     `scoped` are the URLs of the project's own repository Secrets. Tenants may write those, so they are
     never read as patterns.
     """
-    url = normalize_url(url)
-    denied = [normalize_url(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
-    allowed = [normalize_url(pattern) for pattern in patterns if not pattern.startswith("!")]
+    url, entries = normalize_url(url), [*patterns, *inherited]
+    denied = [normalize_url(pattern[1:]) for pattern in entries if is_denial(pattern)]
+    allowed = [normalize_url(pattern) for pattern in entries if not is_denial(pattern)]
+    if not scoped and allows_the_rest(patterns, inherited):
+        allowed = ["*"]
     if "*" in allowed and not denied:
         return True
     if not url or _MISLEADING.search(unquote(url)):
@@ -39,47 +61,70 @@ def source_allowed(patterns: Sequence[str], url: str, *, scoped: Sequence[str] =
     spellings = {url, plain, _USER.sub(r"\1", plain)}
     if any(_url_matches(pattern, spelling) for pattern in denied for spelling in spellings):
         return False
-    return (
-        bool(denied)
-        or any(_url_matches(pattern, url) for pattern in allowed)
-        or url in map(normalize_url, scoped)
-    )
+    return any(_url_matches(pattern, url) for pattern in allowed) or url in map(normalize_url, scoped)
 
 
 def _url_matches(pattern: str, url: str) -> bool:
     return pattern == "*" or glob_match(pattern, url, "/")
 
 
-def destination_allowed(entries: Sequence[Obj], cluster: Cluster, namespace: str) -> bool:
-    """Whether some entry accepts the namespace on that cluster, and none vetoes it."""
-    accepted = False
-    for entry in entries:
-        server, name, pattern = (str(entry.get(field) or "") for field in ("server", "name", "namespace"))
-        by_server = _field_matches(server.rstrip("/"), cluster.server)
-        by_name = bool(cluster.name) and _field_matches(name, cluster.name)
-        by_namespace = _field_matches(pattern, namespace)
-        if (by_server or by_name) and by_namespace:
-            accepted = True
-        elif (
-            (name.startswith("!") and not by_name)
-            or (server.startswith("!") and not by_server and by_namespace)
-            or (pattern.startswith("!") and not by_namespace and by_server)
-        ):
-            return False
-    return accepted
+@dataclass(frozen=True)
+class Destinations:
+    """A project's `destinations`, as they bear on one cluster."""
 
+    cluster: Cluster
+    own: Sequence[Obj] = ()
+    added: Sequence[Obj] = ()
+    """From global projects and from the project's cluster Secrets."""
+    names: Sequence[str] = ()
+    """Each name under which the cluster's URL is registered. A denial of one holds for all."""
 
-def cluster_allowed(entries: Sequence[Obj], cluster: Cluster) -> bool:
-    """Whether some namespace of the cluster is allowed. Each entry's pattern stands in for its matches."""
-    samples = {str(entry.get("namespace") or "") for entry in entries}
-    return any(
-        destination_allowed(
-            [{**e, "namespace": "*"} if (e.get("namespace") or "") == sample else e for e in entries],
-            cluster,
-            sample,
+    def allow(self, namespace: str) -> bool:
+        granted = any(_field_matches(pattern, namespace) for pattern in self._granted())
+        return granted and not self._deny(namespace)
+
+    def allow_some(self) -> bool:
+        """Whether some namespace is allowed. Each entry's pattern stands in for its matches."""
+        return not all(map(self._deny, self._granted()))
+
+    def _granted(self) -> list[str]:
+        """The namespace patterns of the entries that allow something on the cluster."""
+        if allows_the_rest(self.own, self.added):
+            grants = self.own
+        else:
+            grants = [entry for entry in (*self.own, *self.added) if not is_denial(entry)]
+        return [
+            pattern
+            for server, name, pattern in map(_fields, grants)
+            if _field_matches(server, self.cluster.server) or _name_matches(name, self.cluster.name)
+        ]
+
+    def _deny(self, namespace: str) -> bool:
+        return any(
+            _denies(entry, self.cluster.server, name, namespace)
+            for entry in (*self.own, *self.added)
+            for name in {self.cluster.name, *self.names}
         )
-        for sample in samples
+
+
+def _denies(entry: Obj, server: str, name: str, namespace: str) -> bool:
+    servers, names, namespaces = _fields(entry)
+    by_server, by_name = _field_matches(servers, server), _name_matches(names, name)
+    by_namespace = _field_matches(namespaces, namespace)
+    return (
+        (is_denial(names) and not by_name)
+        or (is_denial(servers) and not by_server and (by_namespace or is_denial(namespaces)))
+        or (is_denial(namespaces) and not by_namespace and (by_server or by_name))
     )
+
+
+def _fields(entry: Obj) -> tuple[str, str, str]:
+    server, name, namespace = (str(entry.get(field) or "") for field in _FIELDS)
+    return server.rstrip("/"), name, namespace
+
+
+def _name_matches(pattern: str, name: str) -> bool:
+    return bool(name) and _field_matches(pattern, name)
 
 
 def _field_matches(pattern: str, text: str) -> bool:

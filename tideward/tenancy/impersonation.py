@@ -20,8 +20,11 @@ def is_account_name(account: str) -> bool:
 
 
 def user_to_impersonate(entries: list[Obj], app: Obj, cluster: Cluster, settings: Settings) -> str | None:
-    """The user of the first entry that matches the destination. None means the controller's own."""
-    if not settings.flag("application.sync.impersonation.enabled"):
+    """The user of the first entry that matches the destination. None means the controller's own.
+
+    A project that lists accounts is held to them. The setting demands them of every other project too.
+    """
+    if not entries and not settings.flag("application.sync.impersonation.enabled"):
         return None
     namespace = destination_namespace(app)
     for entry in entries:

@@ -12,6 +12,8 @@ from tideward.errors import TidewardError
 from tideward.globs import glob_match
 from tideward.objects import Obj, dig, name_of
 
+_LETTER = r"""[^\s,;"']"""
+_WORD = f"{_LETTER}+"
 _CRUD = ("get", "create", "update", "delete")
 ACTIONS: Mapping[str, tuple[str, ...]] = {
     "applications": (*_CRUD, "sync", "rollback", "override", "update/*", "delete/*", "action/*"),
@@ -55,14 +57,42 @@ class Rule(NamedTuple):
     matches: Callable[[str, str], bool] = glob_match
 
 
+class MalformedLine(NamedTuple):
+    where: str
+    text: str
+
+    @property
+    def message(self) -> str:
+        return (
+            f"{self.where}: {self.text[:200]!r} is neither "
+            "'p, SUBJECT, RESOURCE, ACTION, OBJECT, allow|deny' nor 'g, MEMBER, ROLE'"
+        )
+
+
 @dataclass(frozen=True)
 class Policy:
     rules: tuple[Rule, ...] = ()
     memberships: tuple[tuple[str, str], ...] = ()
     """Pairs of member and role."""
+    malformed: tuple[MalformedLine, ...] = ()
 
     def __add__(self, other: "Policy") -> "Policy":
-        return Policy(self.rules + other.rules, self.memberships + other.memberships)
+        return Policy(
+            self.rules + other.rules, self.memberships + other.memberships, self.malformed + other.malformed
+        )
+
+    @property
+    def subjects(self) -> set[str]:
+        return {rule.subject for rule in self.rules}.union(*self.memberships)
+
+    @property
+    def error(self) -> PolicyError | None:
+        """About the first malformed line."""
+        return PolicyError(self.malformed[0].message) if self.malformed else None
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
 
 
 # These stay globs under `policy.matchMode: regex`, where a lone `*` would match nothing.
@@ -78,8 +108,8 @@ BUILT_IN = Policy(
 
 
 def parse_policy(text: str, *, regex: bool = False, source: str = "policy") -> Policy:
-    """Read `p` and `g` lines. One malformed line fails the whole: it might have been a deny."""
-    rules, memberships = [], []
+    """Read `p` and `g` lines. Any other is kept as malformed, for `Judge` to assume the worst of."""
+    rules, memberships, malformed = [], [], []
     for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
         line = line.strip()
         if not line or line.startswith("#"):
@@ -91,11 +121,34 @@ def parse_policy(text: str, *, regex: bool = False, source: str = "policy") -> P
             case ["g", member, role]:
                 memberships.append((member, role))
             case _:
-                raise PolicyError(
-                    f"{source}, line {number}: {line[:200]!r} is neither "
-                    "'p, SUBJECT, RESOURCE, ACTION, OBJECT, allow|deny' nor 'g, MEMBER, ROLE'"
-                )
-    return Policy(tuple(rules), tuple(memberships))
+                malformed.append(MalformedLine(f"{source}, line {number}", line))
+    return Policy(tuple(rules), tuple(memberships), tuple(malformed))
+
+
+def _possible_denials(line: str, subjects: set[str]) -> list[Rule]:
+    """Rules that deny whatever a malformed line may have been meant to deny.
+
+    They follow from the text alone, so that every replica agrees on them, before and after a restart.
+    """
+    words = re.findall(_WORD, line.lower())
+    if words[:1] == ["p"] and "allow" in words and "deny" not in words:
+        return []
+    match _fields(line):
+        case ["p", subject, resource, *rest] if resource in ACTIONS and len(rest) <= 3 and _is_one(subject):
+            return [Rule(subject, resource, "*", "*", allows=False)]
+    # A `g` line can bring a role's denials to its member. The role itself is not in doubt.
+    member = None if "deny" in words else re.match(r"\W*g\b[\s,;\"']*(.*)", line, re.IGNORECASE)
+    text, start = (member[1], "^") if member else (line, f"(?<!{_LETTER})")
+    named = {name for name in subjects if re.search(f"{start}{re.escape(name)}(?!{_LETTER})", text)}
+    if not named and "deny" in words:
+        # Everybody but the admin account, which must be able to mend it.
+        named = subjects - BUILT_IN.subjects
+    named.update(re.findall(f"{start}proj:{_WORD}", text))  # Their projects' rules may not be loaded.
+    return [Rule(name, "*", "*", "*", allows=False) for name in named]
+
+
+def _is_one(subject: str) -> bool:
+    return bool(re.fullmatch(_WORD, subject))
 
 
 def _fields(line: str) -> list[str]:
@@ -141,7 +194,8 @@ class Judge:
         self._rules: defaultdict[str, list[Rule]] = defaultdict(list)
         for member, role in policy.memberships:
             self._roles[member].append(role)
-        for rule in policy.rules:
+        doubts = [rule for line in policy.malformed for rule in _possible_denials(line.text, policy.subjects)]
+        for rule in (*policy.rules, *doubts):
             self._rules[rule.subject].append(rule)
         self._relevant = lru_cache(maxsize=1024)(self._find_relevant)
 

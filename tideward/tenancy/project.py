@@ -1,19 +1,32 @@
 """An AppProject as it is enforced: widened by its scoped Secrets and by global projects."""
 
 import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from tideward import names
 from tideward.application import destination_namespace
-from tideward.controlplane.clusters import Cluster
+from tideward.controlplane.clusters import Cluster, DestinationError
 from tideward.controlplane.plane import ControlPlane
 from tideward.controlplane.secrets import secret_data
 from tideward.controlplane.settings import Settings
 from tideward.errors import TidewardError
 from tideward.globs import namespace_match
-from tideward.objects import Obj, ResourceKey, annotations_of, key_of, labels_of, name_of, namespace_of
+from tideward.objects import (
+    Obj,
+    ResourceKey,
+    annotations_of,
+    dig,
+    key_of,
+    labels_of,
+    merge_patch,
+    name_of,
+    namespace_of,
+)
 from tideward.selectors import matches_selector
 from tideward.tenancy import allowlists, integrity, windows
 from tideward.tenancy.confinement import Tenant, is_control_plane
@@ -43,8 +56,12 @@ class Project:
     resource: Obj
     """The AppProject, with what it inherits from global projects."""
     plane: ControlPlane = field(repr=False)
+    written: Obj = field(default_factory=dict)
+    """The AppProject's own `spec`."""
     scoped_repositories: tuple[str, ...] = ()
     scoped_destinations: tuple[Obj, ...] = ()
+    cluster_names: dict[str, list[str]] = field(default_factory=dict)
+    """By URL, for the clusters that are registered more than once."""
     problems: tuple[str, ...] = ()
     """Restrictions that cannot be enforced. While there are any, nothing is applied or deleted."""
 
@@ -83,15 +100,15 @@ class Project:
         return self.plane.serves_namespace(namespace) and any(namespace_match(p, namespace) for p in patterns)
 
     def permits_source(self, url: str) -> bool:
-        patterns = self.spec.get("sourceRepos") or []
-        return allowlists.source_allowed(patterns, url, scoped=self.scoped_repositories)
+        own, inherited = self._by_origin("sourceRepos")
+        return allowlists.source_allowed(own, url, inherited=inherited, scoped=self.scoped_repositories)
 
     def permits_destination(self, cluster: Cluster, namespace: str) -> bool:
-        return allowlists.destination_allowed(self._destinations(cluster), cluster, namespace)
+        return self._destinations(cluster).allow(namespace)
 
     def permits_cluster(self, cluster: Cluster) -> bool:
         """Whether the project may deploy to some namespace of the cluster."""
-        return allowlists.cluster_allowed(self._destinations(cluster), cluster)
+        return self._destinations(cluster).allow_some()
 
     def permits_kind(self, key: ResourceKey, *, namespaced: bool) -> bool:
         return allowlists.kind_allowed(self.spec, key, namespaced=namespaced)
@@ -121,21 +138,45 @@ class Project:
         return None
 
     def assigned_windows(self, app: Obj) -> list[Obj]:
-        return [entry for entry in self.spec.get("syncWindows") or [] if windows.applies(entry, app)]
+        assigned = [entry for entries in self._windows_by_name(app) for entry in entries]
+        return [entry for entry in self.spec.get("syncWindows") or [] if entry in assigned]
 
     def sync_window(
         self, app: Obj, *, manual: bool, at: datetime, started_at: datetime | None = None
     ) -> WindowDecision:
-        return windows.decide(self.assigned_windows(app), manual=manual, at=at, started_at=started_at)
+        return windows.strictest(
+            windows.decide(entries, manual=manual, at=at, started_at=started_at)
+            for entries in self._windows_by_name(app)
+        )
 
     def service_account(self, app: Obj, cluster: Cluster, settings: Settings) -> str | None:
         """The user to impersonate, or None for the controller's own. Raises ImpersonationError."""
         return user_to_impersonate(self.spec.get("destinationServiceAccounts") or [], app, cluster, settings)
 
-    def _destinations(self, cluster: Cluster) -> list[Obj]:
+    def _by_origin(self, key: str) -> tuple[list[Any], list[Any]]:
+        """A list's own entries, and those that it inherits."""
+        own = self.written.get(key) or []
+        return own, (self.spec.get(key) or [])[len(own) :]
+
+    def _destinations(self, cluster: Cluster) -> allowlists.Destinations:
         if self.spec.get("permitOnlyProjectScopedClusters") and cluster.project != self.name:
-            return []
-        return [*(self.spec.get("destinations") or []), *self.scoped_destinations]
+            return allowlists.Destinations(cluster)
+        own, inherited = self._by_origin("destinations")
+        known_as = self.cluster_names.get(cluster.server, [])
+        return allowlists.Destinations(cluster, own, [*inherited, *self.scoped_destinations], known_as)
+
+    def _windows_by_name(self, app: Obj) -> list[list[Obj]]:
+        """The windows that apply, under each name of the cluster: a second name must not open a way in."""
+        entries, spellings = self.spec.get("syncWindows") or [], [app]
+        if any(entry.get("clusters") for entry in entries):
+            destination = dig(app, "spec", "destination", default={})
+            with suppress(DestinationError):  # Then nothing can be synced.
+                cluster = self.plane.resolve_destination(destination)
+                spellings = [
+                    merge_patch(app, {"spec": {"destination": {"server": cluster.server, "name": name}}})
+                    for name in self.cluster_names.get(cluster.server, [cluster.name])
+                ]
+        return [[entry for entry in entries if windows.applies(entry, each)] for each in spellings]
 
     def _unenforceable(self) -> list[str]:
         return [f"project '{self.name}' cannot be enforced: {problem}" for problem in self.problems]
@@ -205,6 +246,7 @@ def _build(plane: ControlPlane, resource: Obj) -> Project:
         name,
         {**resource, "spec": spec},
         plane,
+        resource.get("spec") or {},
         tuple(data.get("url", "") for data in repositories if data.get("project", "").strip() == name),
         tuple(
             {"server": _literal(cluster.server), "namespace": namespace}
@@ -212,8 +254,16 @@ def _build(plane: ControlPlane, resource: Obj) -> Project:
             if cluster.project == name
             for namespace in cluster.namespaces or ("*",)
         ),
+        _shared_urls(plane.clusters()),
         tuple(problems),
     )
+
+
+def _shared_urls(clusters: list[Cluster]) -> dict[str, list[str]]:
+    by_url: defaultdict[str, list[str]] = defaultdict(list)
+    for cluster in clusters:
+        by_url[cluster.server].append(cluster.name)
+    return {url: known_as for url, known_as in by_url.items() if len(known_as) > 1}
 
 
 def _literal(text: str) -> str:

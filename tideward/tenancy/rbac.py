@@ -81,7 +81,7 @@ def project_named(resource: str, target: str) -> str | None:
 
 
 class Rules:
-    """One version of `argocd-rbac-cm`. Raises PolicyError if it is malformed."""
+    """One version of `argocd-rbac-cm`."""
 
     def __init__(self, config: Mapping[str, str]) -> None:
         self.default_role = config.get("policy.default", "").strip()
@@ -90,9 +90,9 @@ class Rules:
         for key in sorted(config):
             if key.startswith("policy.") and key.endswith(".csv"):
                 configured += parse_policy(config[key], regex=self._regex, source=key)
-        self._policy = BUILT_IN + configured
+        self.policy = BUILT_IN + configured
         self._names_admin = any(member == "admin" for member, _ in configured.memberships)
-        self._global = Judge(self._policy)
+        self._global = Judge(self.policy)
         self._by_project: dict[str, tuple[Obj, Judge]] = {}
 
     def allows(
@@ -114,24 +114,22 @@ class Rules:
             return self._global
         known = self._by_project.get(name_of(project))
         if known is None or known[0] is not project:
-            try:
-                judge = Judge(self._policy + project_policy(project, regex=self._regex))
-            except PolicyError as error:
-                log.error("the roles of a project are ignored", project=name_of(project), error=str(error))
-                judge = self._global
-            known = self._by_project[name_of(project)] = project, judge
+            roles = project_policy(project, regex=self._regex)
+            if roles.error:
+                log.error("a project's role is malformed", project=name_of(project), error=str(roles.error))
+            known = self._by_project[name_of(project)] = project, Judge(self.policy + roles)
         return known[1]
 
 
 class Enforcer:
-    """Follows the control plane. A malformed policy leaves the last good one, or the built-in, in force."""
+    """Follows the control plane, and remembers nothing of earlier policies."""
 
     def __init__(self, plane: "ControlPlane") -> None:
         self._plane = plane
         self._source: Obj | None = None
         self._rules = Rules({})
         self.error: PolicyError | None = None
-        """Why the current `argocd-rbac-cm` is not in force."""
+        """What is malformed in the current `argocd-rbac-cm`."""
         plane.config_maps.subscribe(lambda _old, _new: self._follow())
 
     def allows(self, identity: Identity, resource: str, action: str, object: str) -> bool:
@@ -144,8 +142,7 @@ class Enforcer:
         if source is self._source:
             return
         self._source = source
-        try:
-            self._rules, self.error = Rules(dig(source, "data", default={})), None
-        except PolicyError as error:
-            self.error = error
-            log.error("argocd-rbac-cm is malformed: the previous policy stays in force", error=str(error))
+        self._rules = Rules(dig(source, "data", default={}))
+        self.error = self._rules.policy.error
+        for line in self._rules.policy.malformed:
+            log.error("argocd-rbac-cm has a malformed line, which is taken as a denial", error=line.message)

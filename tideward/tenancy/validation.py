@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from tideward.objects import Obj, name_of
+from tideward.objects import Obj, dig, name_of
 from tideward.tenancy import integrity
+from tideward.tenancy.allowlists import allows_the_rest
 from tideward.tenancy.impersonation import is_account_name
-from tideward.tenancy.policy import PolicyError, Rule, parse_policy, project_role
+from tideward.tenancy.policy import Rule, parse_policy, project_role
 from tideward.tenancy.windows import Window, WindowError
 
 _ROLE_NAME = re.compile(r"[a-zA-Z0-9]([-_a-zA-Z0-9]*[a-zA-Z0-9])?")
@@ -29,6 +30,17 @@ def validate_project(project: Obj) -> list[str]:
         ]
     except (AttributeError, TypeError):
         return ["spec does not have the shape of an AppProject"]
+
+
+def validate_change(stored: Obj, wanted: Obj) -> list[str]:
+    """What an edit would do that its author cannot have meant."""
+    return [
+        f"{field} would hold only `!` entries, and so allow everything else: "
+        "remove those too, or add an entry that says what is allowed, such as `*`"
+        for field in ("sourceRepos", "destinations")
+        if allows_the_rest(dig(wanted, "spec", field, default=[]))
+        and not allows_the_rest(dig(stored, "spec", field, default=[]))
+    ]
 
 
 def _repeats(noun: str, values: Iterable[str]) -> list[str]:
@@ -66,11 +78,8 @@ def _roles(project: str, roles: list[Obj]) -> Iterator[str]:
 
 
 def _policy_problem(project: str, role: str, line: str) -> str | None:
-    try:
-        policy = parse_policy(line)
-    except PolicyError:
-        policy = None
-    if policy is None or len(policy.rules) != 1 or policy.memberships:
+    policy = parse_policy(line)
+    if policy.malformed or len(policy.rules) != 1 or policy.memberships:
         return "write it as 'p, SUBJECT, RESOURCE, ACTION, OBJECT, allow|deny'"
     return _rule_problem(project, project_role(project, role), policy.rules[0])
 

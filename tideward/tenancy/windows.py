@@ -1,7 +1,7 @@
 """Sync windows: which apply to an Application, whether it may sync now, and when that changes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
@@ -69,7 +69,7 @@ class Window:
 
 
 def applies(entry: Obj, app: Obj) -> bool:
-    """Whether a window selects the Application. The destination is taken as written, not resolved."""
+    """Whether a window selects the Application. Its destination gives the cluster's URL, name or both."""
     destination = dig(app, "spec", "destination", default={})
     candidates = {
         "applications": [name_of(app)],
@@ -77,7 +77,7 @@ def applies(entry: Obj, app: Obj) -> bool:
         "clusters": [destination[field] for field in ("server", "name") if destination.get(field)],
     }
     hits = [
-        any(glob_match(pattern, text) for pattern in entry[field] for text in texts)
+        any(glob_match(pattern.rstrip("/"), text) for pattern in entry[field] for text in texts)
         for field, texts in candidates.items()
         if entry.get(field)
     ]
@@ -111,12 +111,17 @@ def decide(
     return WindowDecision(allowed, "" if allowed else BLOCKED, moment)
 
 
+def strictest(decisions: Iterable[WindowDecision]) -> WindowDecision:
+    """A refusal if there is one; else the permission that ends first."""
+    never = datetime.max.replace(tzinfo=UTC)
+    return min(decisions, key=lambda decision: (decision.allowed, decision.next_change or never))
+
+
 def _permits(windows: list[Window], manual: bool, at: datetime, *, overrun: bool) -> bool:
     active = [window for window in windows if window.is_active(at)]
-    if active:
-        blocking = [window for window in active if window.denies]
-    else:
-        blocking = [window for window in windows if not window.denies]
+    blocking = [window for window in active if window.denies]
+    if len(blocking) == len(active):  # What a deny window waives, a closed allow window may still forbid.
+        blocking += [window for window in windows if not window.denies]
 
     def waived(by: str) -> bool:
         return all(window.entry.get(by) for window in blocking)
