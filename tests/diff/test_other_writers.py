@@ -328,8 +328,10 @@ async def test_what_a_dry_run_explained_is_forgotten_when_the_schema_changes(ben
         )
 
     desired = manifest("saw.example/v1", "Saw", "one", {"spec": {"rules": [{"host": "a"}]}})
+    assert await bench.differ.schemas.refresh() == set()
     with_default(1)
-    await bench.differ.schemas.refresh()
+    # A new group may have changed since its first use, between two looks.
+    assert "saw.example" in await bench.differ.schemas.refresh()
     await bench.apply(desired)
     assert await bench.changed(desired) == []
 

@@ -1,6 +1,7 @@
 """What a sync leaves of an object that others wrote too."""
 
-from tests.support.manifests import config_map, deployment, manifest, service
+from tests.support.manifests import config_map, deployment, manifest, service, unique
+from tests.support.syncing import custom_kind, with_options
 
 HEALING = {"selfHeal": True}
 
@@ -74,3 +75,23 @@ def test_a_restored_claim_keeps_its_ignored_fields(stack):
 
     assert restored.items() <= app.live("PersistentVolumeClaim", "data")["spec"].items()
     app.wait(health=None)
+
+
+def test_a_field_is_synced_once_its_crd_has_it(stack):
+    definition, thing = custom_kind(f"{unique()}.example", "Lathe")
+
+    def define(**properties):
+        schema = {"type": "object", "properties": {"spec": {"type": "object", "properties": properties}}}
+        definition["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+        stack.apply(definition)
+
+    define(size={"type": "integer"})
+    thing["spec"]["colour"] = "red"
+    app = stack.app({"thing.yaml": with_options(thing, "Validate=false")}, automated=HEALING)
+    app.wait()
+    assert app.live("Lathe", "one")["spec"] == {"size": 1}
+
+    define(size={"type": "integer"}, colour={"type": "string"})
+
+    app.wait_until(lambda: app.live("Lathe", "one")["spec"] == thing["spec"])
+    app.wait()

@@ -23,7 +23,7 @@ class Schemas:
         return self._digests.get(group, "")
 
     async def refresh(self) -> set[str]:
-        """Returns the groups, of those known before, whose schema has changed."""
+        """Returns the groups whose schema is new or has changed. The first answer is no change."""
         index = await self._kube.request("GET", "/openapi/v3", timeout=_POLL_SECONDS)
         documents = defaultdict(list)
         for path, document in sorted((index.get("paths") or {}).items()):
@@ -34,7 +34,7 @@ class Schemas:
                     documents[group].append(document)
         before = self._digests
         self._digests = before | {group: fingerprint(found) for group, found in documents.items()}
-        return {group for group, digest in before.items() if self._digests[group] != digest}
+        return {group for group, digest in self._digests.items() if before and before.get(group) != digest}
 
     async def follow(self, on_change: Callable[[set[str]], None]) -> None:
         """Refresh for ever. Whether the cluster can be reached is for its live cache to say."""
