@@ -316,7 +316,7 @@ class Machine(RuleBasedStateMachine):
         if not cascade:
             handle.patch({"metadata": {"finalizers": None}})
         handle.delete()
-        handle.wait_gone(timeout=PATIENCE)
+        self.eventually(lambda: handle.get() is None, "deletion", handle.describe)
         self.forget(doomed)
         self.await_gone(doomed)
         self.check_cluster()
