@@ -26,6 +26,7 @@ class Installation:
         self._planes.append(plane := await self._closing.enter_async_context(running))
         store = open_store(str(self._folder / unique()), b"key") if empty_cache else self.store
         replica = Authenticator(plane, store, refusal_seconds=0)
+        await self._closing.enter_async_context(replica.revocations.running())
         if initialise:
             await replica.ensure_initialised()
         return replica

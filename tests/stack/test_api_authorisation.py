@@ -31,6 +31,7 @@ PUBLIC_RPCS = {
     "version.VersionService/Version",
     "cluster.SettingsService/Get",
     "session.SessionService/Create",
+    "session.SessionService/Delete",
     "session.SessionService/GetUserInfo",
 }
 # These answer anybody who is logged in, with only what that caller may see.

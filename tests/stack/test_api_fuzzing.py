@@ -50,7 +50,9 @@ def assert_isolated(api):
 def send(api, case):
     """The status, and the whole exchange if it failed. Other replies are not read, since some never end."""
     request = case.as_transport_kwargs(base_url=api.url)
-    token = {} if case.path == "/auth/logout" else {"Authorization": f"Bearer {api.token}"}
+    token = (
+        {} if case.path in ("/auth/logout", "/api/v1/session") else {"Authorization": f"Bearer {api.token}"}
+    )
     request["headers"] = {"Content-Type": "application/json", **request["headers"], **token}
     with requests.Session() as session:
         session.trust_env = False

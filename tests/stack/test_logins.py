@@ -4,9 +4,13 @@ import httpx
 import pytest
 import yaml
 
+from tests.support.api import Api
+from tests.support.manifests import unique
 from tests.support.oidc_provider import CLIENT_SECRET, running_provider, sign_in
+from tests.support.tenants import project
 from tests.support.waiting import wait_until
 from tideward.controlplane.secrets import secret_data
+from tideward.identity.tokens import new_entry, sign, signing_key
 
 JSON = {"Content-Type": "application/json"}
 USER = "/api/v1/session/userinfo"
@@ -48,6 +52,34 @@ def test_a_local_account_from_its_first_password_to_its_logout(stack, browser):
         assert not browser.cookies
         assert browser.get("/api/v1/account", headers=bearer(session.json()["token"])).status_code == 401
     assert not [text for text in (first, login["password"], "a-wrong-password", key) if text in stack.logs()]
+
+
+@pytest.mark.parametrize("route", ["page", "rest", "grpc"])
+def test_signing_out_revokes_on_every_route(stack, route):
+    key = signing_key(stack.get("Secret", "argocd-secret"))
+    api = Api(stack.server_url, sign(key, "admin:login", new_entry(expires_in=600)))
+    assert api.get(USER)["loggedIn"]
+    if route == "page":
+        api.http.get("/auth/logout")
+    elif route == "rest":
+        api.delete("/api/v1/session")
+    else:
+        api.rpc("SessionService/Delete", {})
+    assert "logged out" in api.refusal("GET", "/api/v1/account", status=401)
+    api.rpc("ApplicationService/List", {}, code=16)
+
+
+def test_a_removed_role_s_token_stays_revoked(stack):
+    name, api = unique("roles"), Api(stack.server_url, stack.admin_token)
+    stack.apply(project(name, roles=[{"name": "ci"}]), "argocd")
+    path = f"/api/v1/projects/{name}"
+    ci = Api(stack.server_url, api.post(f"{path}/roles/ci/token", {})["token"])
+    assert ci.get(path)["spec"]["roles"][0]["jwtTokens"]
+    for roles in ([], [{"name": "ci"}]):
+        stack.patch("AppProject", name, {"spec": {"roles": roles}}, "argocd")
+    wait_until(lambda: api.get(path)["spec"]["roles"] == [{"name": "ci"}], "the token to leave the list")
+    assert "revoked" in ci.refusal("GET", path, status=401)
+    stack.delete("AppProject", name, "argocd")
 
 
 def test_single_sign_on_maps_groups_to_roles(stack, browser, tmp_path):

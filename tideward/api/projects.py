@@ -30,12 +30,16 @@ _KIND_LISTS = (
 
 def list_projects(backend: Backend, caller: Identity) -> list[Obj]:
     projects = sorted(backend.plane.projects.items(), key=name_of)
-    return [each for each in projects if backend.enforcer.allows(caller, "projects", "get", name_of(each))]
+    return [
+        project_tokens.without_revoked(backend.plane, each)
+        for each in projects
+        if backend.enforcer.allows(caller, "projects", "get", name_of(each))
+    ]
 
 
 async def get_project(backend: Backend, caller: Identity, name: str) -> Obj:
     require(backend, caller, "projects", "get", name)
-    return await _existing(backend, name)
+    return project_tokens.without_revoked(backend.plane, await _existing(backend, name))
 
 
 async def project_details(backend: Backend, caller: Identity, name: str) -> Obj:

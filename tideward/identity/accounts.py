@@ -29,6 +29,10 @@ class Account:
     """Unix time. Tokens issued earlier are void."""
     tokens: list[Obj]
 
+    @property
+    def current_tokens(self) -> list[Obj]:
+        return [entry for entry in self.tokens if (entry.get("iat") or 0) >= self.password_changed]
+
 
 def secret_key(account: str, field: str) -> str:
     """The key in `argocd-secret` of an account's `password`, `passwordMtime` or `tokens`."""

@@ -1,6 +1,7 @@
 """From a token or a password to an identity. All state is in Kubernetes, so any replica will do."""
 
 import time
+from dataclasses import replace
 
 import structlog
 
@@ -10,6 +11,7 @@ from tideward.identity import bootstrap, logouts, tokens
 from tideward.identity.accounts import ADMIN, API_KEY, LOGIN, Account, read_account
 from tideward.identity.passwords import PasswordGate
 from tideward.identity.project_tokens import tokens_of
+from tideward.identity.revocation_watch import RevocationWatch
 from tideward.identity.secrets import MAIN_SECRET, update_secret
 from tideward.identity.sso import SingleSignOn
 from tideward.identity.tokens import InvalidTokenError
@@ -32,6 +34,7 @@ class Authenticator:
         self.plane = plane
         self.passwords = PasswordGate(store, refusal_seconds=refusal_seconds)
         self.sso = SingleSignOn(plane, store)
+        self.revocations = RevocationWatch(plane)
 
     async def ensure_initialised(self) -> None:
         self.plane.secrets.feed(await bootstrap.ensure_initialised(self.plane.kube, self.plane.namespace))
@@ -79,15 +82,22 @@ class Authenticator:
     async def logout(self, token: str | None) -> Identity | None:
         """End the token's session for good. Returns whose it was, if it was valid."""
         try:
-            identity = await self._verify(token or "")
+            # Also that of an account which is disabled for now, or whose groups cannot be fetched.
+            identity = await self._bearer(token or "")
         except UnauthenticatedError:
             return None
-        await update_secret(self.plane, logouts.LOGOUTS_SECRET, lambda data: logouts.ending(data, identity))
+        if self._is_logged_out(identity):
+            return None
+        ended = identity
+        if _is_session(identity) and "exp" in identity.claims:  # A renewal of it may last longer.
+            expires = max(identity.claims["exp"], int(time.time() + self._session_seconds()))
+            ended = replace(identity, claims={**identity.claims, "exp": expires})
+        await update_secret(self.plane, logouts.LOGOUTS_SECRET, lambda data: logouts.ending(data, ended))
         return identity
 
     def renewal(self, identity: Identity) -> str | None:
-        """A fresh token for the cookie, if a local session is about to end."""
-        if not identity.is_local or identity.claims.get("sub") != f"{identity.subject}:{LOGIN}":
+        """A fresh token for the cookie, if a local session is about to end. A logout ends both."""
+        if not _is_session(identity):
             return None
         expires, issued = identity.claims.get("exp", float("inf")), identity.claims.get("iat", 0)
         if expires - time.time() > min(_RENEW_WITHIN_SECONDS, (expires - issued) / 2) or expires == float(
@@ -95,7 +105,7 @@ class Authenticator:
         ):
             return None
         account = self.account(identity.subject)
-        return self._session_token(account) if account else None
+        return self._session_token(account, identity.claims.get("jti", "")) if account else None
 
     def account(self, name: str) -> Account | None:
         return read_account(name, self.plane.settings.cm, self.plane.secret(MAIN_SECRET))
@@ -103,40 +113,57 @@ class Authenticator:
     def signing_key(self) -> bytes:
         return tokens.signing_key(self.plane.secrets.get(self.plane.namespace, MAIN_SECRET))
 
-    def _session_token(self, account: Account) -> str:
-        seconds = parse_duration(self.plane.settings.cm.get("users.session.duration", "").strip() or "24h")
-        entry = tokens.new_entry(expires_in=seconds, not_before=account.password_changed)
-        return tokens.sign(self.signing_key(), f"{account.name}:{LOGIN}", entry)
+    def _session_seconds(self) -> float:
+        return parse_duration(self.plane.settings.cm.get("users.session.duration", "").strip() or "24h")
+
+    def _session_token(self, account: Account, session: str = "") -> str:
+        subject = f"{account.name}:{LOGIN}"
+        revoked = self.revocations.revoked(subject)
+        entry = revoked.new_entry(session, self._session_seconds(), not_before=account.password_changed)
+        return tokens.sign(self.signing_key(), subject, entry)
 
     async def _verify(self, token: str) -> Identity:
-        if tokens.unverified_claims(token).get("iss") == LOCAL_ISSUER:
-            identity = await self._verify_local(token)
-        else:
-            identity = await self.sso.identify(token)
-        if logouts.has_ended(self.plane.secrets.get(self.plane.namespace, logouts.LOGOUTS_SECRET), identity):
+        identity = await self._bearer(token)
+        if self._is_logged_out(identity):
             raise InvalidTokenError("the session was logged out")
+        if not identity.is_local:
+            return await self.sso.with_groups(identity)
+        await self._check_standing(identity)
         return identity
 
-    async def _verify_local(self, token: str) -> Identity:
+    async def _bearer(self, token: str) -> Identity:
+        """Whom a token was issued to, if it is genuine and has not expired."""
+        if tokens.unverified_claims(token).get("iss") != LOCAL_ISSUER:
+            return await self.sso.bearer(token)
         claims = tokens.verify(self.signing_key(), token)
-        subject = str(claims.get("sub") or "")
-        identity = Identity(subject, issuer=LOCAL_ISSUER, claims=claims)
-        young = time.time() - claims.get("iat", 0) < _WATCH_LAG_SECONDS
+        identity = Identity(str(claims.get("sub") or ""), issuer=LOCAL_ISSUER, claims=claims)
+        if identity.project is not None:
+            return identity
+        return replace(identity, subject=identity.subject.partition(":")[0])
 
+    def _is_logged_out(self, identity: Identity) -> bool:
+        return logouts.has_ended(
+            self.plane.secrets.get(self.plane.namespace, logouts.LOGOUTS_SECRET), identity
+        )
+
+    async def _check_standing(self, identity: Identity) -> None:
+        claims, subject = identity.claims, identity.subject
+        young = time.time() - claims.get("iat", 0) < _WATCH_LAG_SECONDS
         if (project := identity.project) is not None:
             role = subject.rpartition(":")[2]
             if young and not tokens.is_listed(claims, tokens_of(self.plane.project(project), role)):
                 await self._catch_up_project(project)
             if not tokens.is_listed(claims, tokens_of(self.plane.project(project), role)):
                 raise InvalidTokenError("the token was revoked")
-            return identity
-
-        name, _, capability = subject.partition(":")
-        if young and self._account_refusal(name, capability or API_KEY, claims):
-            await self._catch_up_secret()
-        if reason := self._account_refusal(name, capability or API_KEY, claims):
-            raise InvalidTokenError(reason)
-        return Identity(name, issuer=LOCAL_ISSUER, claims=claims)
+        else:
+            capability = str(claims.get("sub") or "").partition(":")[2] or API_KEY
+            if young and self._account_refusal(subject, capability, claims):
+                await self._catch_up_secret()
+            if reason := self._account_refusal(subject, capability, claims):
+                raise InvalidTokenError(reason)
+            subject = f"{subject}:{capability}"
+        if self.revocations.revoked(subject).covers_token(claims):
+            raise InvalidTokenError("the token was revoked")
 
     def _account_refusal(self, name: str, capability: str, claims: Obj) -> str | None:
         account = self.account(name)
@@ -157,3 +184,7 @@ class Authenticator:
     async def _catch_up_project(self, name: str) -> None:
         if project := await self.plane.kube.get(PROJECTS, self.plane.namespace, name):
             self.plane.projects.feed(project)
+
+
+def _is_session(identity: Identity) -> bool:
+    return identity.is_local and identity.claims.get("sub") == f"{identity.subject}:{LOGIN}"

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import orjson
@@ -15,7 +15,7 @@ from tideward.api.errors import (
     PermissionDeniedError,
     UnauthenticatedError,
 )
-from tideward.identity import accounts, tokens
+from tideward.identity import accounts, revocations, tokens
 from tideward.identity.accounts import API_KEY, MAX_PASSWORD_BYTES, Account, secret_key
 from tideward.identity.authenticator import Authenticator
 from tideward.identity.secrets import MAIN_SECRET, Changes, update_secret
@@ -67,7 +67,7 @@ class AccountManager:
                 f"account '{name}' does not have the {API_KEY} capability: "
                 f"add it to accounts.{name} in argocd-cm"
             )
-        entry = tokens.new_entry(token_id, expires_in, not_before=account.password_changed)
+        entry = self._revoked(name).new_entry(token_id, expires_in, not_before=account.password_changed)
 
         def change(secret: dict[str, str]) -> Changes:
             return _token_list(name, tokens.with_entry(self._read(name, secret).tokens, entry))
@@ -88,6 +88,7 @@ class AccountManager:
             return _token_list(name, kept)
 
         await update_secret(self.authenticator.plane, MAIN_SECRET, change)
+        await revocations.revoke(self.authenticator.plane, f"{name}:{API_KEY}", [revoked])
         await tokens.outlast(revoked)
 
     def _may(self, action: str, name: str) -> bool:
@@ -98,7 +99,10 @@ class AccountManager:
         account = accounts.read_account(name, self.authenticator.plane.settings.cm, secret)
         if account is None:
             raise NotFoundError(f"account '{name}' does not exist")
-        return account
+        return replace(account, tokens=self._revoked(name).remaining(account.tokens))
+
+    def _revoked(self, name: str) -> revocations.Revoked:
+        return self.authenticator.revocations.revoked(f"{name}:{API_KEY}")
 
     async def _confirm_caller(self, current_password: str) -> None:
         """A stolen token alone must not be enough to take over an account."""

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from tideward.api.errors import NotFoundError
 from tideward.controlplane.plane import ControlPlane
-from tideward.identity import tokens
+from tideward.identity import revocations, tokens
 from tideward.identity.secrets import MAIN_SECRET, retry_conflicts
 from tideward.kube.resources import PROJECTS
-from tideward.objects import Obj, clone, dig
+from tideward.objects import Obj, clone, dig, name_of
 from tideward.tenancy.policy import project_role
 
 
@@ -28,6 +28,25 @@ def tokens_of(project: Obj | None, role_name: str) -> list[Obj]:
     return sorted({entry["id"]: entry for entry in entries}.values(), key=lambda e: -(e.get("iat") or 0))
 
 
+def listed_tokens(project: Obj | None) -> list[tuple[str, list[Obj]]]:
+    """Each list with its role's name. `status` may still have those of a role that is gone."""
+    in_spec = [(r.get("name") or "", r.get("jwtTokens")) for r in dig(project, "spec", "roles", default=[])]
+    in_status = dig(project, "status", "jwtTokensByRole", default={})
+    lists = [*in_spec, *((name, dig(listing, "items")) for name, listing in in_status.items())]
+    return [(name, entries) for name, entries in lists if entries]
+
+
+def without_revoked(plane: ControlPlane, project: Obj) -> Obj:
+    """The project, or a copy of it, without the revoked tokens that a re-applied manifest still lists."""
+    remaining = {}
+    for role, _ in listed_tokens(project):
+        entries = tokens_of(project, role)
+        kept = revocations.stored(plane, project_role(name_of(project), role)).remaining(entries)
+        if kept != entries:
+            remaining[role] = kept
+    return _with_tokens(project, remaining) if remaining else project
+
+
 def normalize_tokens(project: Obj) -> Obj:
     """A copy in which both lists of each role hold the union."""
     return _with_tokens(project, {})
@@ -38,9 +57,10 @@ async def create_project_token(
 ) -> str:
     """The caller has checked who may."""
     key = tokens.signing_key(plane.secrets.get(plane.namespace, MAIN_SECRET))
-    entry = tokens.new_entry(token_id, expires_in)
+    subject = project_role(project, role)
+    entry = revocations.stored(plane, subject).new_entry(token_id, expires_in)
     await _update(plane, project, role, lambda entries: tokens.with_entry(entries, entry))
-    return tokens.sign(key, project_role(project, role), entry)
+    return tokens.sign(key, subject, entry)
 
 
 async def revoke_project_token(
@@ -58,6 +78,7 @@ async def revoke_project_token(
         return [entry for entry in entries if entry not in found]
 
     await _update(plane, project, role, change)
+    await revocations.revoke(plane, project_role(project, role), [revoked])
     await tokens.outlast(revoked)
 
 
@@ -68,6 +89,7 @@ async def _update(
         project = await plane.kube.get(PROJECTS, plane.namespace, name)
         if project is None or role_named(project, role) is None:
             raise NotFoundError(f"project '{name}' does not have the role '{role}'")
+        project = without_revoked(plane, project)
         changed = _with_tokens(project, {role: change(tokens_of(project, role))})
         return await plane.kube.replace(PROJECTS, changed)
 

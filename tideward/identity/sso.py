@@ -8,7 +8,7 @@ import base64
 import hmac
 import secrets
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -80,7 +80,8 @@ class SingleSignOn:
             await self._store.delete(_entry("user-info", claims))
         return reply["id_token"], login.return_url
 
-    async def identify(self, token: str) -> Identity:
+    async def bearer(self, token: str) -> Identity:
+        """Whom the provider issued the token to, as yet without groups."""
         try:
             provider = self._current()
         except FailedPreconditionError:
@@ -91,11 +92,14 @@ class SingleSignOn:
         subject = str(dig(claims, "federated_claims", "user_id") or claims["sub"])
         if subject.startswith(("proj:", "role:")):
             raise InvalidTokenError("the token's subject has the name of a role")
-        known = claims
+        return Identity(subject, str(claims.get("email") or ""), (), provider.config.issuer, claims)
+
+    async def with_groups(self, identity: Identity) -> Identity:
+        provider, known = self._current(), identity.claims
         if provider.config.enable_user_info_groups:
-            known = {**claims, "groups": await self._user_info_groups(provider, claims)}
-        groups = groups_in(known, group_claims(self._plane.config_map(RBAC_CONFIG_MAP)))
-        return Identity(subject, str(claims.get("email") or ""), groups, provider.config.issuer, claims)
+            known = {**known, "groups": await self._user_info_groups(provider, known)}
+        scopes = group_claims(self._plane.config_map(RBAC_CONFIG_MAP))
+        return replace(identity, groups=groups_in(known, scopes))
 
     def logout_url(self, token: str, return_url: str) -> str | None:
         """Where the provider ends its own session, if that is configured."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
+from tideward.api.audit import audit
 from tideward.api.backend import Backend
 from tideward.api.errors import UnauthenticatedError
 from tideward.controlplane.plane import ControlPlane
@@ -34,6 +35,12 @@ class ServerParts:
     @property
     def enforcer(self) -> Enforcer:
         return self.api.enforcer
+
+    async def log_out(self, token: str | None) -> Identity | None:
+        """What every route for signing out does. Returns whose session it was."""
+        if caller := await self.authenticator.logout(token):
+            audit(caller, "logged out")
+        return caller
 
 
 async def parts_of(request: Request) -> ServerParts:

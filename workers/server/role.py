@@ -29,7 +29,8 @@ _KEEP_ALIVE_SECONDS = 75
 async def run_server(runtime: Runtime, ready: Callable[[], None]) -> None:
     parts = build_parts(runtime)
     try:
-        await serve(parts, ready)
+        async with parts.authenticator.revocations.running():
+            await serve(parts, ready)
     finally:
         await parts.api.close()
 

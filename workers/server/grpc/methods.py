@@ -1,7 +1,7 @@
 """The RPCs that are served: each with its messages, and the use case behind it."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tideward.api import (
     applications,
@@ -36,6 +36,7 @@ class Call:
     parts: ServerParts
     identity: Identity | None
     message: Obj
+    token: str | None = field(repr=False)
 
     @property
     def caller(self) -> Identity:
@@ -43,8 +44,8 @@ class Call:
             raise UnauthenticatedError("no session information")
         return self.identity
 
-    def text(self, field: str) -> str:
-        return str(self.message.get(field, ""))
+    def text(self, name: str) -> str:
+        return str(self.message.get(name, ""))
 
     @property
     def scope(self) -> Scope:
@@ -90,6 +91,12 @@ async def _settings(call: Call) -> Obj:
 @_rpc("session.SessionService/Create", "Login", "Token", public=True)
 async def _login(call: Call) -> Obj:
     return {"token": await call.parts.authenticator.login(call.text("username"), call.text("password"))}
+
+
+@_rpc("session.SessionService/Delete", "Empty", "Token", public=True)
+async def _logout(call: Call) -> Obj:
+    await call.parts.log_out(call.token)
+    return {}
 
 
 @_rpc("session.SessionService/GetUserInfo", "Empty", "UserInfo", public=True)

@@ -11,6 +11,7 @@ from starlette.types import Send
 
 from tideward.api.errors import InvalidArgumentError, UnimplementedError
 from tideward.api.failures import describe
+from workers.server.cookies import token_of
 from workers.server.dependencies import identify, identify_if_possible, parts_of
 from workers.server.grpc import codec
 from workers.server.grpc.methods import METHODS, Call
@@ -45,7 +46,7 @@ async def _call(request: Request, path: str) -> Messages:
         raise UnimplementedError(f"Tideward does not serve {path}: use the tideward command, or REST")
     identity = await (identify_if_possible if method.public else identify)(request)
     message = codec.decode(method.request, _payload(await request.body()))
-    call = Call(await parts_of(request), identity, message)
+    call = Call(await parts_of(request), identity, message, token_of(request))
     result = await method.handler(call)
     if isinstance(result, dict):
         return _each(codec.encode(method.reply, result))

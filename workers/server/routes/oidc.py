@@ -35,10 +35,10 @@ async def finish_login(
     """Where the identity provider sends the browser back."""
     if error:
         raise UnauthenticatedError(f"the identity provider refused the login: {error[:100]}")
-    authenticator = services.authenticator
+    sso = services.authenticator.sso
     cookie = request.cookies.get(_LOGIN_COOKIE, "")
-    token, return_url = await authenticator.sso.finish(cookie, state=state, code=code)
-    audit(await authenticator.sso.identify(token), "logged in")
+    token, return_url = await sso.finish(cookie, state=state, code=code)
+    audit(await sso.with_groups(await sso.bearer(token)), "logged in")
     reply = RedirectResponse(return_url, 303)
     set_session_cookie(reply, token, services)
     return _with_login_cookie(reply, "", services)
@@ -48,10 +48,9 @@ async def finish_login(
 async def log_out(services: Services, request: Request) -> RedirectResponse:
     """Revokes the request's token on every replica, and clears the cookie."""
     token, target = token_of(request), f"{services.root_path}/"
-    if caller := await services.authenticator.logout(token):
-        audit(caller, "logged out")
-        if token and not caller.is_local:
-            target = services.authenticator.sso.logout_url(token, _base_url(services, request)) or target
+    caller = await services.log_out(token)
+    if token and caller and not caller.is_local:
+        target = services.authenticator.sso.logout_url(token, _base_url(services, request)) or target
     reply = RedirectResponse(target, 303)
     clear_session_cookie(reply, request, services)
     return reply

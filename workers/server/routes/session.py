@@ -1,4 +1,4 @@
-"""Logging in with a local account."""
+"""Logging in with a local account, and logging out."""
 
 from fastapi import APIRouter
 from fastapi import Request as HttpRequest
@@ -6,7 +6,7 @@ from pydantic import SecretStr
 
 from tideward.api.requests import Request
 from tideward.objects import without_empty
-from workers.server.cookies import clear_session_cookie, set_session_cookie
+from workers.server.cookies import clear_session_cookie, set_session_cookie, token_of
 from workers.server.dependencies import MaybeCaller, Services
 from workers.server.replies import Json
 
@@ -29,7 +29,8 @@ async def create_session(services: Services, body: Login) -> Json:
 
 @router.delete("")
 async def delete_session(services: Services, request: HttpRequest) -> Json:
-    """Only clears the cookie. `/auth/logout` also revokes the token."""
+    """Revokes the request's token on every replica, and clears the cookie."""
+    await services.log_out(token_of(request))
     reply = Json({})
     clear_session_cookie(reply, request, services)
     return reply
