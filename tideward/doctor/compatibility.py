@@ -11,6 +11,7 @@ from tideward.controlplane.settings import Settings, SettingsError
 from tideward.doctor import keys
 from tideward.doctor.deletions import changed_defaults
 from tideward.doctor.findings import Finding, Level
+from tideward.doctor.rules import changed_rules, possibly_changed_rules
 from tideward.errors import TidewardError
 from tideward.generators import providers
 from tideward.health.checker import HealthChecker
@@ -37,6 +38,9 @@ def review(plane: ControlPlane, checker: HealthChecker, plugins: set[str]) -> li
         hits += _generators(qualified_name(appset), dig(appset, "spec", "generators", default=[]))
     with contextlib.suppress(SettingsError):  # The settings' own finding, or the set's condition, says so.
         hits += [("note", "deletions", message, name) for message, name in changed_defaults(plane)]
+    with contextlib.suppress(SettingsError):
+        hits += [("warning", "rules", message, name) for message, name in changed_rules(plane)]
+        hits += [("note", "rules", message, name) for message, name in possibly_changed_rules(plane)]
     grouped: defaultdict[tuple[Level, str, str], set[str]] = defaultdict(set)
     for level, check, message, subject in hits:
         grouped[level, check, message].add(subject)

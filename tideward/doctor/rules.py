@@ -1,0 +1,133 @@
+"""Where Tideward refuses what Argo CD lets through: in projects, RBAC, tokens and generators."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import orjson
+
+from tideward.application import destination_namespace, project_of, qualified_name, sources_of
+from tideward.appsets.ownership import owning_set
+from tideward.controlplane.clusters import Cluster
+from tideward.controlplane.plane import ControlPlane
+from tideward.errors import TidewardError
+from tideward.identity.accounts import account_names
+from tideward.identity.project_tokens import listed_tokens, role_named
+from tideward.identity.secrets import MAIN_SECRET
+from tideward.objects import Obj, dig, name_of
+from tideward.tenancy import windows
+from tideward.tenancy.allowlists import allows_the_rest, is_denial
+from tideward.tenancy.policy import project_policy
+from tideward.tenancy.project import Project, effective_project
+from tideward.tenancy.rbac import RBAC_CONFIG_MAP, Rules
+
+Hit = tuple[str, str]
+"""A message, and one Application, set, project, account or line that it concerns."""
+
+_LISTS = ("sourceRepos", "destinations")
+_MALFORMED = "Malformed policy lines: each is taken as a denial, and the other lines are in force"
+_LEFT_OVER = "Tokens of a role or an account that is gone: adding it again does not bring them back"
+
+
+def changed_rules(plane: ControlPlane) -> Iterator[Hit]:
+    """What is known to be treated differently."""
+    for line in Rules(plane.config_map(RBAC_CONFIG_MAP)).policy.malformed:
+        yield _MALFORMED, line.where
+    for name in {*account_names(plane.secret(MAIN_SECRET))} - {*account_names(plane.settings.cm)}:
+        yield _LEFT_OVER, f"accounts.{name}"
+    for project in _projects(plane):
+        yield from _of_project(project)
+    for app in plane.applications.items():
+        if project_in_force := effective_project(plane, project_of(app)):
+            with suppress(TidewardError):  # An unknown cluster is the Application's own condition.
+                cluster = plane.resolve_destination(dig(app, "spec", "destination"))
+                for message in _of_application(app, project_in_force, cluster):
+                    yield message, qualified_name(app)
+        if owning_set(app) and _holds_no_value(app):
+            yield (
+                "Made from a missing key, as `<no value>`: their set leaves them as they are",
+                qualified_name(app),
+            )
+
+
+def possibly_changed_rules(plane: ControlPlane) -> Iterator[Hit]:
+    """What only a run of the generators, or the passing of time, can settle."""
+    for appset in plane.application_sets.items():
+        spec, name = appset.get("spec") or {}, qualified_name(appset)
+        if spec.get("goTemplate") and "missingkey=error" not in (spec.get("goTemplateOptions") or []):
+            yield "Go templates in which printing a missing key is an error: try `tideward appset diff`", name
+        if _merges(spec.get("generators") or []):
+            yield (
+                "Merge generators, where an override must have each merge key: try `tideward appset diff`",
+                name,
+            )
+    for project in _projects(plane):
+        entries = project.spec.get("syncWindows") or []
+        waiving = [
+            e for e in entries if e.get("kind") == "deny" and (e.get("manualSync") or e.get("syncOverrun"))
+        ]
+        if waiving and any(entry.get("kind") == "allow" for entry in entries):
+            yield "What a deny window waives, a closed allow window still forbids", project.name
+
+
+def _projects(plane: ControlPlane) -> Iterator[Project]:
+    return filter(None, (effective_project(plane, name_of(each)) for each in plane.projects.items()))
+
+
+def _of_project(project: Project) -> Iterator[Hit]:
+    for line in project_policy(project.resource).malformed:
+        yield _MALFORMED, line.where
+    for role, _ in listed_tokens(project.resource):
+        if role_named(project.resource, role) is None:
+            yield _LEFT_OVER, f"{project.name}/{role}"
+    for field, scoped in zip(_LISTS, (project.scoped_repositories, project.scoped_destinations), strict=True):
+        entries = project.spec.get(field) or []
+        if not scoped and allows_the_rest(project.written.get(field) or [], entries):
+            yield f"{field} holds only `!` entries, and so allows all else: say what is allowed", project.name
+        elif any(map(is_denial, entries)) and not any(map(_is_everything, entries)):
+            yield f"A `!` entry of {field} only takes away here: it no longer allows the rest", project.name
+
+
+def _is_everything(entry: str | Obj) -> bool:
+    if isinstance(entry, str):
+        return entry == "*"
+    return (
+        not is_denial(entry)
+        and entry.get("namespace") == "*"
+        and "*" in (entry.get("server"), entry.get("name"))
+    )
+
+
+def _of_application(app: Obj, project: Project, cluster: Cluster) -> Iterator[str]:
+    namespaces = {entry.get("namespace") for entry in dig(app, "status", "resources", default=[])} - {
+        None,
+        "",
+    }
+    permitted = {
+        "sourceRepos": all(project.permits_source(each.get("repoURL") or "") for each in sources_of(app)),
+        "destinations": all(
+            project.permits_destination(cluster, each) for each in {destination_namespace(app), *namespaces}
+        ),
+    }
+    for field in _LISTS:
+        if not permitted[field] and any(map(is_denial, project.spec.get(field) or [])):
+            yield f"Not permitted by their project's {field}, where a `!` entry only takes away"
+    if any(not windows.applies(entry, app) for entry in project.assigned_windows(app)):
+        yield "Fall under a sync window that gives their cluster by another name, or by its URL"
+    turned_on = project.plane.settings.flag("application.sync.impersonation.enabled")
+    if project.spec.get("destinationServiceAccounts") and not turned_on:
+        try:
+            if project.service_account(app, cluster, project.plane.settings):
+                yield "Are synced as their project's service account, though impersonation is not turned on"
+        except TidewardError:
+            yield "Cannot be synced: their project's destinationServiceAccounts has no usable entry for them"
+
+
+def _holds_no_value(app: Obj) -> bool:
+    rendered = [app.get("spec"), dig(app, "metadata", "labels"), dig(app, "metadata", "annotations")]
+    return b"<no value>" in orjson.dumps(rendered)
+
+
+def _merges(generators: list[Obj]) -> bool:
+    return any(
+        each.get("merge") or _merges(dig(each, "matrix", "generators", default=[])) for each in generators
+    )
