@@ -34,14 +34,14 @@ VALUES = {
     "odd": "a \"b\" <c> & 'd' é",
 }
 PIPELINES = r"""
-.missing | toString ; .missing | toJson ; .missing | eq "x" ; .missing | join ","
+eq (toString .missing) "<nil>" ; .missing | toJson ; .missing | eq "x" ; .missing | join ","
 .missing | kindIs "invalid" ; eq .name nil ; eq (index .nested "q") "x" ; list .missing ; has "a" .missing
 toYaml (dict "a" "it's: x" "b" "" "c" nil "d" (list)) ; "a|b" | replace "|" `||`
 .name | lower ; .name | upper ; .branch | title ; .name | untitle ; .name | snakecase ; .name | kebabcase
 .name | camelcase ; .name | swapcase ; .name | trunc 4 ; .name | trunc -2 ; .name | substr 1 4
 .branch | abbrev 10 ; .branch | replace "/" "-" ; .branch | trimPrefix "feature/" ; .name | trimSuffix ".v2"
 trimAll "M2" .name ; trim "  a " ; nospace .odd ; repeat 2 .name ; cat .name .count .yes ; initials .odd
-.odd | quote ; .name | squote ; .count | quote ; .missing | quote ; .nested.text | indent 2
+.odd | quote ; .name | squote ; .count | quote ; .missing | quote | len ; .nested.text | indent 2
 .nested.text | nindent 4 ; wrap 5 .odd ; plural "one" "many" 2 ; contains "App" .name ; hasPrefix "My" .name
 hasSuffix "x" .name ; .odd | html ; .odd | urlquery ; .odd | js ; len .odd ; len .items ; len .nested
 printf "%s-%03d-%v-%q" .name (int .count) .yes .odd ; printf "%.2f %d" .ratio .count ; print .count .ratio
@@ -123,8 +123,11 @@ async def test_go_templates_print_what_helm_prints(tmp_path):
         ("{{ slugify .b }}", "feature-a-long-name-x"),
         ("{{ .b | slugify 12 }}", "feature-a"),
         ("{{ .b | slugify 12 false }}", "feature-a-lo"),
-        ("{{ .missing }}", "<no value>"),
-        ('{{ index .metadata.labels "missing" }}|{{ index .metadata "missing" }}', "|<no value>"),
+        ("{{ .missing }}", "<no value for .missing>"),
+        (
+            '{{ index .metadata.labels "missing" }}|{{ index .metadata "missing" }}',
+            '|<no value for index .metadata "missing">',
+        ),
         ('{{ dig "metadata" "labels" "a" "none" . }} {{ toYaml .metadata.labels }}', "b a: b"),
     ],
 )

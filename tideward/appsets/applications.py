@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from crds.application_set import Template
 from tideward import names
-from tideward.generators import fields
+from tideward.generators import fields, missing
 from tideward.generators.context import MAX_APPLICATIONS, Context
 from tideward.generators.errors import GeneratorError, TemplateError
 from tideward.generators.evaluation import evaluate
@@ -76,7 +76,12 @@ def _application(rendered: Obj, namespace: str) -> Obj:
     """As the API server will store it, so that comparing the two finds only real differences."""
     metadata = {name: rendered["metadata"].get(name) for name in _METADATA}
     given = {name: value for name, value in rendered["spec"].items() if value is not None}
-    typed = _typed({"metadata": metadata, "spec": {"project": "", "destination": {}, **given}})
+    required: Obj = {"project": "", "destination": {}}
+    if missing.problem_in(given):
+        # It will not be written, and a mark where a number belongs must not fail the set's other members.
+        typed = _typed({"metadata": metadata, "spec": required}) | {"spec": required | given}
+    else:
+        typed = _typed({"metadata": metadata, "spec": required | given})
     name = typed["metadata"].pop("name", "")
     return {
         "apiVersion": APPLICATIONS.api_version,

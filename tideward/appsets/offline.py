@@ -7,7 +7,9 @@ from pydantic import ValidationError
 from crds.application_set import ApplicationSet
 from tideward.appsets.applications import render_applications
 from tideward.errors import TidewardError
+from tideward.generators import missing
 from tideward.generators.context import Context
+from tideward.generators.errors import TemplateError
 from tideward.generators.tree import leaves_of
 from tideward.kube.client import Params
 from tideward.kube.resources import ApiResource
@@ -38,7 +40,12 @@ async def generate_from_files(appsets: list[Obj], objects: list[Obj], namespace:
         contexts = [
             Context(appset, namespace, known.settings, FileObjects(objects), sources) for appset in appsets
         ]
-        return [app for context in contexts for app in await render_applications(context)]
+        applications = [app for context in contexts for app in await render_applications(context)]
+    for app in applications:
+        # A mark in a name is plain to see, and is reported with the other unusable names.
+        if not missing.problem_in(name_of(app)) and (problem := missing.problem_in(app)):
+            raise TemplateError(f"Application {name_of(app)}: {problem}")
+    return applications
 
 
 class FileObjects:

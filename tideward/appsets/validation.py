@@ -8,6 +8,7 @@ from tideward.appsets.confinement import Confinement
 from tideward.appsets.ownership import controller_of, owns
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
+from tideward.generators import missing
 from tideward.objects import Obj, dig, name_of, namespace_of
 
 _NAME = re.compile(r"(?=.{1,253}\Z)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -22,7 +23,7 @@ def name_problems(applications: list[Obj]) -> dict[str, str]:
         elif count > 1:
             problems[name] = f"{count} parameter sets give the same Application name, {name!r}"
         elif not _NAME.fullmatch(name):
-            unresolved = "{{" in name or "<no value>" in name
+            unresolved = "{{" in name or missing.problem_in(name)
             advice = "it uses a parameter that does not exist" if unresolved else "use a-z, 0-9, - and ."
             problems[name] = f"{name!r} is not a valid Application name: {advice}"
     return problems
@@ -39,6 +40,8 @@ def problems_of(
 
 
 def _problem(appset: Obj, app: Obj, plane: ControlPlane, tenant: Confinement | None) -> str:
+    if problem := missing.problem_in(app):
+        return problem
     project, namespace = dig(app, "spec", "project"), namespace_of(app)
     if not project:
         return "its project is empty"

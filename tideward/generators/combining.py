@@ -22,6 +22,11 @@ def pair(first: Parameters, second: Parameters, *, go: bool) -> Parameters:
 
 def merge(children: list[list[Parameters]], keys: list[str], *, go: bool) -> list[Parameters]:
     """The first child's sets, each overridden by those of later children that have the same keys."""
+    for number, child in enumerate(children[1:], 2):
+        for key in keys:
+            # It would match nothing, or the one set of the first child that lacks the key too.
+            if any(_lookup(parameters, key) is None for parameters in child):
+                raise GeneratorError(f"a parameter set of child {number} lacks the merge key {key!r}")
     merged, *others = (_by_keys(child, keys) for child in children)
     for other in others:
         for identity in merged.keys() & other.keys():

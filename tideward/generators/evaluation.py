@@ -9,7 +9,18 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 
 from tideward.errors import TidewardError
-from tideward.generators import clusters, combining, fields, git, lists, plugin, pull_requests, scm, tree
+from tideward.generators import (
+    clusters,
+    combining,
+    fields,
+    git,
+    lists,
+    missing,
+    plugin,
+    pull_requests,
+    scm,
+    tree,
+)
 from tideward.generators.context import MAX_PARAMETER_SETS, Context
 from tideward.generators.errors import GeneratorError
 from tideward.generators.parameters import Parameters, flatten, overlay
@@ -45,6 +56,8 @@ async def _run(entry: Obj, kind: str, inherited: list[Parameters], context: Cont
     try:
         spec = fields.mapping(entry, kind)
         selectors = await context.templates.render_each(fields.selector(entry, "selector"), inherited)
+        for selector in selectors:
+            _require_values({"selector": selector})
         if kind in tree.COMBINERS:
             results = await _combine(kind, spec, inherited, context, depth + 1)
         else:
@@ -90,6 +103,8 @@ async def _run_leaf(kind: str, spec: Obj, inherited: list[Parameters], context: 
     for filled in await context.templates.render_each(own_fields, inherited):
         key = fingerprint(filled)
         if key not in answers:
+            if kind != "list":  # Its elements pass a mark on to their own Applications.
+                _require_values(filled)
             answers[key] = await _GENERATORS[kind](filled, context)
         results.append(answers[key])
         if (total := total + len(answers[key])) > MAX_PARAMETER_SETS:
@@ -99,6 +114,12 @@ async def _run_leaf(kind: str, spec: Obj, inherited: list[Parameters], context: 
     if kind == "clusters" and fields.flag(spec, "flatList"):
         return [[{"clusters": sets}] for sets in results]
     return results
+
+
+def _require_values(filled: Obj) -> None:
+    """A search for a missing value finds nothing, which would delete Applications."""
+    if problem := missing.problem_in(filled):
+        raise GeneratorError(problem)
 
 
 async def _add_values(

@@ -9,7 +9,7 @@ import orjson
 from gotpl.funcs.sprig import text_func_map
 from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
-from tideward.generators import patches
+from tideward.generators import missing, patches
 from tideward.generators.parameters import Parameters, from_json, go_format, normalize, slug
 from tideward.generators.syntax import rewrite_actions
 from tideward.manifests import yaml
@@ -55,6 +55,7 @@ def _excerpt(source: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _compile(source: str, missing_key: gotpl.MissingKeyMode, as_patch: bool) -> gotpl.Template:
+    source = missing.mark_actions(source)
     return gotpl.Template(
         rewrite_actions(patches.guard_actions(source) if as_patch else source, _piping_nil),
         name="",
@@ -185,6 +186,8 @@ _ADDED: dict[str, Callable[..., object]] = {
     "toYaml": _to_yaml,
     "fromYaml": _from_yaml(dict),
     "fromYamlArray": _from_yaml(list),
+    missing.MARK_OF: missing.mark_of,
+    missing.OR_MARK: missing.or_mark,
     patches.AS_TEXT: _as_text,
     patches.AS_YAML: _as_yaml,
     patches.TEXT_FUNCTIONS["printf"]: _text_printf,

@@ -10,15 +10,12 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from tideward.generators.syntax import rewrite_actions
+from tideward.generators.syntax import last_command, prints_parameters, rewrite_actions
 
 AS_TEXT = "tidewardText"
 AS_YAML = "tidewardYaml"
 TEXT_FUNCTIONS = {"printf": "tidewardPrintf", "squote": "tidewardSquote"}
 
-_PRINTS_NOTHING = re.compile(
-    r"\s*(?:(?:if|else|end|range|with|define|block|template|break|continue)\b|\$\w*\s*:?=)"
-)
 _PRINTS_YAML = re.compile(r"(?<![\w.$])(?:toYaml|(?:to|mustTo)(?:Pretty|Raw)?Json|quote|n?indent)\b")
 _PLAIN = re.compile(r"(?!(?:null|Null|NULL)\Z)(?:(?:[A-Za-z0-9_/]|[-+.][0-9])[A-Za-z0-9_./+=@-]*)?")
 _ODD_LINE_BREAK = re.compile("\r(?!\n)|[\x85\u2028\u2029]")
@@ -31,25 +28,14 @@ def guard_actions(source: str) -> str:
 
 
 def _guarded(body: str, code: str) -> str:
-    reads_parameters = "." in code or "$" in code
-    if _PRINTS_NOTHING.match(body) or not reads_parameters:
+    if not prints_parameters(body, code):
         return body
-    last = re.match(r"\s*(\w*)", code[(start := _last_command(code)) :])
-    function = last[1] if last else ""
+    start, function = last_command(code)
     if _PRINTS_YAML.search(code) or (function == "printf" and "%q" in body):
         return f"{body} | {AS_YAML}"
     if function in TEXT_FUNCTIONS:
         return body[:start] + body[start:].replace(function, TEXT_FUNCTIONS[function], 1)
     return f"{body} | {AS_TEXT}"
-
-
-def _last_command(code: str) -> int:
-    start = depth = 0
-    for position, character in enumerate(code):
-        depth += (character == "(") - (character == ")")
-        if character == "|" and not depth:
-            start = position + 1
-    return start
 
 
 class HeldText:

@@ -9,6 +9,9 @@ _ACTION = re.compile(
         |(?P<open>\{{\{{(?:-\s)?)(?P<body>(?:{_LITERAL}|[^"`'])*?)(?P<close>(?:\s-)?\}}\}})""",
     re.DOTALL | re.VERBOSE,
 )
+_PRINTS_NOTHING = re.compile(
+    r"\s*(?:(?:if|else|end|range|with|define|block|template|break|continue)\b|\$\w*\s*:?=)"
+)
 
 
 def rewrite_actions(source: str, rewrite: Callable[[str, str], str]) -> str:
@@ -21,3 +24,18 @@ def rewrite_actions(source: str, rewrite: Callable[[str, str], str]) -> str:
         return f"{action['open']}{rewrite(body, code)}{action['close']}"
 
     return _ACTION.sub(replace, source)
+
+
+def prints_parameters(body: str, code: str) -> bool:
+    return ("." in code or "$" in code) and not _PRINTS_NOTHING.match(body)
+
+
+def last_command(code: str) -> tuple[int, str]:
+    """Where the last command of a pipeline starts, and the function that it calls, if any."""
+    start = depth = 0
+    for position, character in enumerate(code):
+        depth += (character == "(") - (character == ")")
+        if character == "|" and not depth:
+            start = position + 1
+    function = re.match(r"\s*(\w*)", code[start:])
+    return start, function[1] if function else ""
