@@ -18,13 +18,14 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=usual.faults)
     parser.add_argument("--applications", type=int, default=usual.applications)
     parser.add_argument("--gap", type=float, default=usual.gap, help="mean seconds between two faults")
+    parser.add_argument("--volley", type=int, default=usual.volley, help="faults between two recoveries")
     parser.add_argument("--patience", type=float, default=usual.patience, help="seconds to converge in")
     parser.add_argument(
         "--kinds", default=usual.kinds, help=f"globs, separated by commas: {', '.join(KINDS)}"
     )
     options = Options(**vars(parser.parse_args()))
-    if min(options.faults, options.applications) < 1:
-        parser.error("--faults and --applications must be at least 1")
+    if min(options.faults, options.applications, options.volley) < 1:
+        parser.error("--faults, --applications and --volley must be at least 1")
     for pattern in options.kinds.split(","):
         if not kinds_matching(pattern, options.applications):
             parser.error(

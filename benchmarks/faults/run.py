@@ -18,7 +18,7 @@ from benchmarks.faults.record import Record
 from benchmarks.faults.strikes import Striker
 from benchmarks.faults.user import User
 from benchmarks.faults.witness import Witness
-from benchmarks.faults.workload import DEPOT, Workload, bystanders
+from benchmarks.faults.workload import DEPOT, POST_HOOK, Workload, bystanders
 from tideward.kube.client import KubeClient
 from tideward.kube.resources import APPLICATIONS, CONFIG_MAPS, NAMESPACES
 from tideward.objects import dig
@@ -42,11 +42,13 @@ class Options:
     seed: int = 1
     faults: int = 200
     applications: int = 50
-    gap: float = 2.5
-    """The mean of the seconds between two faults."""
+    gap: float = 0.7
+    """The mean of the seconds between two faults of a volley."""
     patience: float = 300.0
     """Seconds in which all must converge, each time that the run waits for it."""
     kinds: str = "*"
+    volley: int = 11
+    """After this many faults, the next wait until Tideward completes a sync again."""
 
 
 @dataclass
@@ -55,6 +57,8 @@ class Report:
     commits: int
     edits: int
     dealt: Counter[str]
+    undealt: int
+    """Faults that were left out, because Tideward did not recover from the earlier ones in time."""
     during_syncs: int
     muted: int
     refused: int
@@ -66,7 +70,7 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return not self.verdict.violations and not self.crashes
+        return not (self.verdict.violations or self.crashes or self.undealt)
 
     def __str__(self) -> str:
         verdict = self.verdict
@@ -89,6 +93,7 @@ class Report:
                 f"{len(self.failed_attempts)} failed attempts, with those that empty-retrying brings about",
                 *(f"  {app}, started {at}, retry {retry}: {why}" for (app, at, retry), why in attempts),
                 *(f"{rule}: {broken[rule]}" for rule in RULES),
+                f"faults left out for want of a recovery: {self.undealt}",
                 f"crashed by itself: {dict(self.crashes) or 0}",
                 *(f"  {each.rule}: {each.app}: {each.detail}" for each in verdict.violations),
                 "PASSED" if self.passed else "FAILED",
@@ -184,6 +189,7 @@ class _Run:
             commits=self._workload.commits,
             edits=self._user.edits,
             dealt=striker.dealt,
+            undealt=options.faults - striker.dealt.total(),
             during_syncs=self._during_syncs,
             muted=self._proxy.muted,
             refused=self._proxy.refused,
@@ -195,11 +201,14 @@ class _Run:
 
     async def _storm(self, faults: list[Fault]) -> None:
         async def deal() -> None:
-            """Once a sync runs: faults that come thick and fast could keep any from starting."""
-            async with asyncio.timeout(self._options.patience):
-                while not self._running_syncs():
-                    await asyncio.sleep(0.05)
-            await self._striker.deal(faults)
+            """Faults without a pause would keep any sync from moving, and so from doing any wrong."""
+            size = self._options.volley
+            await self._until(self._running_syncs)
+            for start in range(0, len(faults), size):
+                if start and not await self._completes_a_sync():
+                    self._say("no sync completes any more")
+                    return
+                await self._striker.deal(faults[start : start + size])
 
         async with asyncio.TaskGroup() as tasks:
             dealing = tasks.create_task(deal())
@@ -210,6 +219,17 @@ class _Run:
                 )
                 await self._user.edit(*await asyncio.to_thread(self._workload.pick, 1))
                 await asyncio.wait([dealing], timeout=_COMMIT_SECONDS)
+
+    async def _completes_a_sync(self) -> bool:
+        sightings, known = self._record.sightings, len(self._record.sightings)
+        return await self._until(lambda: any(s.name == POST_HOOK and s.ready for s in sightings[known:]))
+
+    async def _until(self, condition: Callable[[], object]) -> bool:
+        deadline = time.monotonic() + self._options.patience
+        while not condition() and time.monotonic() < deadline:
+            await self._striker.revive_crashed()
+            await asyncio.sleep(0.1)
+        return bool(condition())
 
     async def _quiet_stretch(self, fault: Fault) -> bool:
         """One fault, some edits by hand, and then nothing that would make Tideward look again."""
