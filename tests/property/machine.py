@@ -240,6 +240,9 @@ class Machine(RuleBasedStateMachine):
             world.kubectl_apply(obj, world.namespace, *(["argocd-controller"] if live.deployed_by else []))
             world.set_last_applied(kind, values)
             live.last_applied = values
+        if live.deployed_by and not declarers:
+            # Argo CD would have listed it in the status. A kind that nothing names is found only by a sweep.
+            world.apps[app].refresh(hard=True)
         live.uid = world.real(kind)["metadata"]["uid"]
         self.model.live[kind] = live
         self.stays[kind] = "identity" if live.deployed_by or not app else "copied mark"
