@@ -233,6 +233,20 @@ def test_deleting_a_set_holds_its_data_unless_it_opts_out(stack):
     assert stack.list(CLAIM, spaces[0]) == []
 
 
+def test_a_held_set_can_still_be_deleted_without_its_members(stack):
+    repo, into = stack.repository({"a.yaml": claim()}), stack.new_namespace()
+    fleet = AppSet(stack, elements("a"), template=template(repo, ".", into)).create()
+    fleet.app("a").wait()
+    stack.delete("ApplicationSet", fleet.name)
+    fleet.wait_condition("DeletionsHeld")
+
+    stack.delete("ApplicationSet", fleet.name, propagation="Orphan")
+
+    fleet.wait_until(lambda: fleet.get() is None)
+    assert identity(fleet.app("a").get())
+    assert identity(stack.get(CLAIM, "data", into))
+
+
 def test_a_renamed_member_hands_over_its_objects(stack):
     repo, into = stack.repository({"a.yaml": [claim(), config_map()]}), stack.new_namespace()
     fleet = AppSet(stack, elements("old"), template=template(repo, ".", into)).create()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.support.api import users
 from tests.support.appsets import AppSet, elements
 from tests.support.browser import chromium, open_page
+from tests.support.deleting import bound, claim
 from tests.support.manifests import config_map, deployment, job, unique
 from tests.support.pages import address
 from tests.support.syncing import hook, release
@@ -296,3 +297,22 @@ def test_an_open_page_ends_with_the_right_to_see_it_and_fits_a_phone(browser, st
         app.refresh()
         page.reload()
         expect(page.locator("h1")).to_have_text("Log in")
+
+
+def test_a_forced_recreate_of_a_claim_is_previewed_held_and_approved(page, stack):
+    app = stack.app({"a.yaml": [claim(), config_map()]})
+    app.sync()
+    before = bound(app)
+    app.push({"a.yaml": [claim(storage_class="fast"), config_map(data={"v": "2"})]})
+
+    page.goto(address(app, "sync"))
+    expect(page.locator("#preview")).to_contain_text("1 to delete and create, 0 to create, 1 to update")
+    expect(page.locator("#preview")).to_contain_text("needs Force, then approval")
+    page.get_by_label("Force").check()
+    press(page, "Sync")
+
+    expect(page.locator("#unapproved")).to_contain_text("PersistentVolumeClaim/data: it holds data")
+    assert bound(app) == before
+    press(page, "Approve")
+    app.wait_operation("Succeeded")
+    assert bound(app) != before

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from crds.application import ApplicationSpec
 from crds.application_set import ApplicationSetSpec
 from tideward import names
-from tideward.application import declared_keys, project_of, sources_in, sources_of
+from tideward.application import declared_keys, project_of, skips_reconcile, sources_in, sources_of
 from tideward.concurrency import map_limited
 from tideward.controlplane.clusters import DestinationError
 from tideward.controlplane.plane import ControlPlane
@@ -93,9 +93,13 @@ class Neighbour:
         return any(key.group_kind in _PARENT_KINDS for key in self.listed)
 
     @cached_property
-    def is_compared(self) -> bool:
+    def is_new(self) -> bool:
+        """Whether it has yet to be compared with the sources and the destination that it now has."""
         compared = dig(self.app, "status", "sync", "comparedTo", default={})
-        return _aim(self.app) == (sources_in(compared), compared.get("destination"))
+        return not skips_reconcile(self.app) and _aim(self.app) != (
+            sources_in(compared),
+            compared.get("destination"),
+        )
 
 
 @dataclass(frozen=True)
@@ -148,7 +152,7 @@ class Declarations:
                 other
                 for other in everyone
                 if (other.server == own.server or other.is_parent)
-                and (other.repositories & own.repositories or not other.is_compared)
+                and (other.repositories & own.repositories or other.is_new)
             ]
             sets = [
                 each for each in self._plane.application_sets.items() if _may_change(each, own.repositories)

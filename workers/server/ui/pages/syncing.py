@@ -132,7 +132,7 @@ def _note(subject: Subject, change: Change) -> str:
     if change.verb == "recreate":
         guarded = stored_data.is_guarded(subject.app, subject.visit.api.plane)
         waits = guarded and stored_data.is_stored(change.live or {})
-        return "cannot be updated: Force deletes and creates it" + (", after approval" if waits else "")
+        return "needs Force, then approval" if waits else "needs Force"
     if change.verb != "prune":
         return ""
     if protection := hooks.protection(change.live, "Prune", options):

@@ -35,7 +35,7 @@ _FLAGS = {
     "PausedWarning": "Paused",
     "DependencyWarning": "Waiting",
     "RollbackWarning": "Held",
-    "DeletionHeldWarning": "Approval",
+    "DeletionHeldWarning": "Held",
     "RecurringDriftWarning": "Drifting",
 }
 
