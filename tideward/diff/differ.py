@@ -46,6 +46,8 @@ class ObjectDiff:
     changes: list[FieldChange] = field(default_factory=list)
     recorded: bool = True
     """False where an apply would change no more than the record of which fields Git declares."""
+    exact: bool = False
+    """They match with nothing to explain, so the answer holds for as long as the two and the rules do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,7 @@ class Differ:
             predicted_live=predicted if changes else comparison.live,
             changes=[FieldChange(pointer_to(change.path), managers_of(change.address)) for change in changes],
             recorded=(lookup(live, RECORD) or "") == record_text(prepare(desired)),
+            exact=not (changes or inquiry.memory.explained or options.kept or rules.includes_webhook_changes),
         )
 
     def remember_applied(self, desired: Obj, result: Obj) -> None:

@@ -15,7 +15,8 @@ from tideward.kube import depth
 from tideward.kube.apply import ApplyOptions
 from tideward.objects import Obj, ResourceKey, annotation_list, annotations_of
 from tideward.reconcile.desired import Condition
-from tideward.reconcile.inventory import Inventory, Pair
+from tideward.reconcile.inventory import Inventory
+from tideward.reconcile.pairs import Pair
 from tideward.reconcile.target import Target
 from tideward.sync.hooks import is_hook, object_options
 
@@ -109,16 +110,23 @@ async def diff_pair(
     """None unless the object exists on both sides."""
     if not (pair.resource and pair.desired and pair.live) or pair.is_skipped:
         return None
+    if pair.match and not hard:
+        return pair.match
     options = apply_options(target.app, pair.desired, sync_options_of(target.app))
-    return await target.destination.differ.diff(
+    diff = await target.destination.differ.diff(
         pair.resource, pair.desired, pair.live, rules, options, hard=hard
     )
+    pair.match = diff if diff.exact else None
+    return diff
 
 
 async def _diff_all(target: Target, items: list[Item], *, hard: bool) -> None:
     rules = IgnoreRules.build(target.app, target.settings, (i.pair.desired for i in items if i.pair.desired))
-    for start in range(0, len(items), _BATCH):
-        batch = items[start : start + _BATCH]
+    for item in items:
+        item.diff = None if hard else item.pair.match
+    unknown = [item for item in items if item.diff is None]
+    for start in range(0, len(unknown), _BATCH):
+        batch = unknown[start : start + _BATCH]
         diffs = await asyncio.gather(*(diff_pair(target, item.pair, rules, hard=hard) for item in batch))
         for item, diff in zip(batch, diffs, strict=True):
             item.diff = diff

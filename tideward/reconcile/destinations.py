@@ -18,11 +18,15 @@ from tideward.kube.index import Entry, LiveIndex
 from tideward.kube.live import LiveCache
 from tideward.kube.resources import ApiResource
 from tideward.kube.sweep import Sweep, incomplete
+from tideward.lru import Lru
 from tideward.objects import GroupKind, Obj, dig
+from tideward.reconcile.pairs import Pairing
 from tideward.tree import inferred_parents, slim
 
 _Errors = dict[GroupKind, TidewardError]
 
+_PAIRED_BYTES = 8 * 2**20
+"""Of JSON. As dicts, with their manifests, these objects take about ten times as much."""
 _SWEEP_PATIENCE_SECONDS = 15.0
 _SWEEP_RETRY_SECONDS = 1.0
 _MAX_SWEEP_RETRY_SECONDS = 300.0
@@ -60,6 +64,7 @@ class Destination:
         """For each Application, the kinds of which the last sweep found an object of its."""
         self.valid_shapes: set[str] = set()
         """Shapes of manifest that the cluster's schemas are known to accept."""
+        self.pairings: Lru[str, Pairing] = Lru(_PAIRED_BYTES, weigh=lambda pairing: pairing.size)
         self._settings = settings
         self._observer = observer
         self._excluded: dict[GroupKind, bool] = {}

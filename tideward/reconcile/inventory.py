@@ -1,49 +1,31 @@
 """Pairing the desired objects with the live ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import orjson
+
+from tideward import names
 from tideward.application import operation_state, project_of, qualified_name, split_instance_name
 from tideward.errors import TidewardError
 from tideward.kube.index import Entry
 from tideward.kube.resources import ApiResource
-from tideward.objects import GroupKind, Obj, ResourceKey, dig, group_version, key_from, key_of
+from tideward.kube.watch import version_of
+from tideward.objects import GroupKind, Obj, ResourceKey, annotations_of, dig, group_version, key_from, key_of
 from tideward.reconcile.desired import Condition, Desired, prepare
+from tideward.reconcile.pairs import Pair, Pairing
 from tideward.reconcile.target import Target
-from tideward.sync.hooks import is_hook, is_skipped
+from tideward.sync.hooks import is_skipped
 from tideward.tenancy.disclosure import other_application
 from tideward.tree import child_kinds
 
 _UNKNOWN_KIND_MAX_AGE = 1.0
+_LARGE = 500
+"""From this many objects, the pairs of those that have not changed are used again."""
 
 
 class OutOfScopeError(TidewardError):
     pass
-
-
-@dataclass
-class Pair:
-    key: ResourceKey
-    resource: ApiResource | None
-    """None if the cluster does not serve the kind in the desired version."""
-    desired: Obj | None
-    live: Obj | None
-    owned: bool = False
-    """The live object is this Application's to delete."""
-    permitted: bool = True
-    status_too_deep: bool = False
-    """The live object's `status` could not be read, and is left out."""
-
-    @property
-    def obj(self) -> Obj:
-        return self.desired or self.live or {}
-
-    @property
-    def is_live_hook(self) -> bool:
-        return self.desired is None and is_hook(self.live)
-
-    @property
-    def is_skipped(self) -> bool:
-        return is_skipped(self.obj)
 
 
 @dataclass
@@ -72,8 +54,23 @@ async def take_inventory(target: Target, manifests: list[Obj]) -> Inventory:
     )
     await _watch(target, desired)
     inventory = Inventory(desired, conditions=list(desired.conditions))
+    annotations = annotations_of(target.app)
+    options = [annotations.get(name) for name in (names.COMPARE_OPTIONS, names.MIGRATION_MANAGER)]
+    basis = orjson.dumps([target.app.get("spec"), options]), target.plane.surroundings, discovery
+    earlier = destination.pairings.get(target.instance)
+    known = earlier.pairs if earlier and earlier.basis == basis else {}
     for key, obj in desired.objects.items():
-        await _pair_desired(target, inventory, key, obj)
+        entry, pair = known.get(key, (None, None))
+        # As JSON, since Python takes 1 and true for equal.
+        if pair and entry is destination.index.get(key) and orjson.dumps(obj) == orjson.dumps(pair.desired):
+            inventory.pairs.append(pair)
+            inventory.entries[key] = entry
+        else:
+            await _pair_desired(target, inventory, key, obj)
+    if len(desired.objects) >= _LARGE:
+        destination.pairings.put(target.instance, Pairing(basis, dict(_reusable(inventory))))
+    else:
+        destination.pairings.discard(target.instance)
     # One object can be served under two groups.
     uids = {entry.uid for entry in inventory.entries.values() if entry}
     for entry in destination.index.owned_by(target.instance):
@@ -82,6 +79,13 @@ async def take_inventory(target: Target, manifests: list[Obj]) -> Inventory:
             await _pair_extra(target, inventory, entry)
     inventory.pairs.sort(key=lambda pair: str(pair.key))
     return inventory
+
+
+def _reusable(inventory: Inventory) -> Iterator[tuple[ResourceKey, tuple[Entry, Pair]]]:
+    for pair in inventory.pairs:
+        entry = inventory.entries.get(pair.key)
+        if entry and pair.live and pair.owned and entry.version == version_of(pair.live):
+            yield pair.key, (entry, pair)
 
 
 def recorded_kinds(app: Obj) -> set[GroupKind]:

@@ -10,6 +10,7 @@ from tideward.kube.resources import APPLICATION_SETS, APPLICATIONS, CLAIMS, PROJ
 from tideward.objects import Obj, ResourceKey, dig, key_of, name_of, with_metadata
 from tideward.reconcile.desired import defined_kind
 from tideward.reconcile.inventory import Inventory
+from tideward.reconcile.pairs import Pair
 from tideward.sync import hooks
 
 NAMESPACE_KIND = ("", "Namespace")
@@ -48,6 +49,7 @@ class Task:
     """None for a prune."""
     live: Obj | None = None
     is_hook: bool = False
+    pair: Pair | None = None
 
     @property
     def obj(self) -> Obj:
@@ -108,7 +110,7 @@ def plan(
     for pair in inventory.pairs:
         if pair.is_skipped or not request.selects(pair.key):
             continue
-        task = Task(Step(hooks.SYNC, hooks.wave_of(pair.obj)), pair.key, pair.desired, pair.live)
+        task = Task(Step(hooks.SYNC, hooks.wave_of(pair.obj)), pair.key, pair.desired, pair.live, pair=pair)
         if pair.desired:
             tasks.append(task)
         elif pair.owned and not pair.is_live_hook and pair.key not in hook_keys:

@@ -97,15 +97,17 @@ class Steps:
             # What is held may live in a Namespace that is to go.
             await self._each([] if self.results.failures() or self.held else containers, self._prune)
         held = [task for task in tasks if task.key in self.held and not self.results.failures()]
-        return f"waiting for confirmation to {describe(held)}: set {names.DELETION_APPROVED}" if held else ""
+        what = describe(held) if held and held[0].is_prune else f"recreate {describe(held)}"
+        return f"waiting for confirmation to {what}: set {names.DELETION_APPROVED}" if held else ""
 
     async def _apply_all(self, tasks: list[Task]) -> list[Task]:
         """Kind by kind. Returns the hooks that could not be started yet."""
         for _, neighbours in itertools.groupby((t for t in tasks if t.desired), lambda task: task.key.kind):
             group = list(neighbours)
-            unchanged = await unchanged_among(
-                self.target, self.rules, [(t, self.options_for(t)) for t in group]
-            )
+            plain = [
+                t.pair for t in group if t.pair and not (self.request.dry_run or self.options_for(t).replace)
+            ]
+            unchanged = await unchanged_among(self.target, self.rules, plain)
             for task in group:
                 if task.key in unchanged:
                     self.results.record(task, SYNCED, RUNNING, f"{task.key.short} unchanged")
