@@ -71,10 +71,15 @@ class ApiError(TidewardError):
         return self.status == 0 or self.busy
 
     @property
+    def too_large(self) -> bool:
+        return self.status == 413 or "too large" in self.message or "larger than max" in self.message
+
+    @property
     def busy(self) -> bool:
         """The server answered that it cannot serve now. An admission webhook's 500 says no such thing."""
         if self.status == 500 and "webhook" not in self.message:
             passing = self.retry_after is not None or self.reason == "ServerTimeout"
+            passing |= self.reason == "InternalError" and not self.too_large
             return passing or bool(_STORAGE_TROUBLE.match(self.message))
         return self.status in (429, 502, 503, 504)
 

@@ -1,7 +1,7 @@
 """`supersede`: whether a newer commit replaces an automated sync that is waiting. Pure."""
 
 from tideward.application import automated_policy, operation_state, sources_of
-from tideward.objects import Obj, fingerprint
+from tideward.objects import Obj, dig, fingerprint
 from tideward.policies import rollback
 from tideward.policies.options import supersedes
 from tideward.reconcile.messages import Render
@@ -14,7 +14,10 @@ def is_superseded(app: Obj, latest: Render | None, results: list[Obj]) -> bool:
     state = operation_state(app)
     # A commit is the natural answer to a deletion that is held, so that wait needs no opt-in.
     holding = holds.is_holding(app)
-    if not ((supersedes(app) or holding) and automated_policy(app) is not None and latest and latest.digest):
+    # A self-heal cannot take a new revision itself, so that is how it obeys `retry.refresh`.
+    heals = state.get("retryCount") and operation.sync_of(app).get("autoHealAttemptsCount")
+    gives_way = supersedes(app) or holding or (heals and dig(state, "operation", "retry", "refresh"))
+    if not (gives_way and automated_policy(app) is not None and latest and latest.digest):
         return False
     if not operation.is_automated(app):
         return False

@@ -67,10 +67,6 @@ class Applications:
         raise ApiError(409, "Conflict", f"Application {name.name} kept changing while it was being written")
 
 
-def is_too_large(error: ApiError) -> bool:
-    return error.status == 413 or "too large" in error.message or "larger than max" in error.message
-
-
 def _patch(old: Obj, new: Obj, path: str) -> Iterator[Obj]:
     """A JSON patch, since a merge patch would drop the nulls that Helm values may hold."""
     for name in old.keys() | new.keys():

@@ -16,7 +16,6 @@ from tideward.policies.dependency_gate import Blocked, blocked_by
 from tideward.policies.steering import Steering, steer
 from tideward.reconcile import status as statuses
 from tideward.reconcile import target as targets
-from tideward.reconcile.applications import is_too_large
 from tideward.reconcile.check import (
     STEP_SECONDS,
     is_skipped,
@@ -206,7 +205,7 @@ async def _record(engine: Engine, app: Obj, findings: _Findings, checked: Checke
     try:
         stored = await engine.applications.update(app, change)
     except ApiError as error:
-        if not is_too_large(error):
+        if not error.too_large:
             raise
         cause = error.message
         stored = await engine.applications.update(app, lambda current: _without_resources(current, cause))

@@ -39,6 +39,8 @@ class AttemptRecord(BaseModel):
     """For a self-heal: how many in a row have now mended that same drift."""
     steps: list[StepRecord] = []
     """When each step began. Kept for the latest attempt only."""
+    refused_since: str = ""
+    """Since when the cluster has answered with nothing but internal errors."""
     abridged: bool = False
     """`syncResult.resources` had no room for every object."""
     applied: tuple[str, int] | None = None

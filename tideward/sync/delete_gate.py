@@ -107,6 +107,8 @@ class DeleteGate:
             grave.append("" if self.is_ours(live) else "this Application did not apply it")
         elif taker := await self.handover.taker(live):
             return Ruling(keep=f"moving to {taker}", handed_over=True)
+        elif route is Route.PRUNE and self._follows_git and await self.handover.is_back_in_git(key):
+            return Ruling(keep="a newer commit declares it again")
         elif not is_deleting(live):
             grave.append(await self.handover.doubt(live))
             in_use = await self._users(live, route)
@@ -129,6 +131,10 @@ class DeleteGate:
         # The mark of a hook that the peer controller named from `generateName` has no name in it.
         as_hook = hooks.is_hook(live) and tracking.owner(live) == instance and tracking.was_applied(live)
         return tracking.owns(instance, live) or (as_hook and not dig(live, "metadata", "ownerReferences"))
+
+    @property
+    def _follows_git(self) -> bool:
+        return operation.is_automated(self._app) and not operation.is_auto_rollback(self._app)
 
     @property
     def _prunes(self) -> bool:

@@ -58,6 +58,10 @@ class Handover:
         keys = (await self._declared_by(self._own)).keys
         return keys is not None and key not in keys
 
+    async def is_back_in_git(self, key: ResourceKey) -> bool:
+        """Whether the Application's own target revision is known to have the object."""
+        return key in ((await self._declared_by(self._own)).keys or ())
+
     async def was_given_away(self, live: Obj) -> bool:
         """Whether another Application has the object by right of a newer commit than the one being synced."""
         return self._holder(live) is not None and await self.has_left_git(key_of(live))

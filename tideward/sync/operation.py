@@ -129,9 +129,13 @@ def is_chosen_by_hand(app: Obj) -> bool:
 
 
 def refreshes(app: Obj) -> bool:
-    """Whether this attempt is a retry that takes the newest revision."""
+    """Whether this attempt is a retry that takes the newest revision.
+
+    A self-heal never does: it would apply a part of that revision, and none of its hooks.
+    """
     state = operation_state(app)
-    return bool(state.get("retryCount") and dig(state, "operation", "retry", "refresh"))
+    heals = dig(state, "operation", "sync", "autoHealAttemptsCount")
+    return bool(state.get("retryCount") and dig(state, "operation", "retry", "refresh") and not heals)
 
 
 def is_rollback(app: Obj) -> bool:

@@ -16,7 +16,6 @@ from tideward.objects import Obj, ResourceKey, dig, is_deleting, key_from
 from tideward.policies.pause import active_pause
 from tideward.policies.supersede import is_superseded
 from tideward.reconcile import target as targets
-from tideward.reconcile.applications import is_too_large
 from tideward.reconcile.check import is_skipped
 from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.messages import Attempt, Render, SyncInput, SyncProgress, Ticket
@@ -37,6 +36,7 @@ from tideward.times import now, parse_timestamp, timestamp
 _RECHECK_SECONDS = 30.0
 """Changes end a wait at once; this only bounds what a lost signal can cost."""
 _INTERRUPTED_SECONDS = 5.0
+_INTERNAL_ERROR_SECONDS = 120.0
 _NAMED_CHANGES = 8
 
 
@@ -68,7 +68,7 @@ class _Pass:
         self._results = Results(operation.results_of(app))
         self._render: Render | None = request.render
         self._steps: Steps | None = None
-        self._notes: dict[str, object] = {"run_id": request.run_id}
+        self._notes: dict[str, object] = {"run_id": request.run_id, "refused_since": ""}
         """For the attempt's record, with the next write."""
         self._held: dict[ResourceKey, str] | None = None
         """What the gate holds, once this pass knows."""
@@ -202,11 +202,16 @@ class _Pass:
         outage = isinstance(error, RenderUnavailableError) or (
             isinstance(error, ApiError) and error.transient
         )
+        if record and isinstance(error, ApiError) and error.status == 500:
+            # Some never pass, such as a full range of Service addresses.
+            since = parse_timestamp(record.refused_since) or now()
+            self._notes["refused_since"] = timestamp(since)
+            outage &= (now() - since).total_seconds() < _INTERNAL_ERROR_SECONDS
         if outage and record and record.digest:
             await self._save(f"waiting to go on: {error}")
             self._render = None if self._render and self._render.failure else self._render
             return self._wait("Wait out an outage", _INTERRUPTED_SECONDS)
-        if isinstance(error, ApiError) and is_too_large(error):
+        if isinstance(error, ApiError) and error.too_large:
             self._results = Results(self._results.failures()[:100])
         kind = "InvalidSpecError" if isinstance(error, InvalidSpecError) else "ComparisonError"
         return await self._finish(ERROR, f"{kind}: {error}")
@@ -294,7 +299,7 @@ class _Pass:
                 self._app, lambda app: change(app) if operation_state(app) == state else None
             )
         except ApiError as error:
-            if is_too_large(error):
+            if error.too_large:
                 raise
             raise UnrecordedError(f"cannot record the progress of the sync: {error}") from None
         if stored is None:

@@ -21,6 +21,7 @@ from tideward.application import (
     skips_reconcile,
 )
 from tideward.appsets.ownership import owning_set
+from tideward.kube.declared import DECLARED_FIELDS
 from tideward.objects import Obj, annotation_list, annotations_of, dig, is_deleting, name_of, namespace_of
 from tideward.policies.pause import active_pause, pause_of
 from tideward.reconcile.views import read_tree
@@ -203,6 +204,6 @@ async def events(visit: Visit) -> Page:
 @pages.get(f"{PATH}/details")
 async def details(visit: Visit) -> Page:
     subject = await subject_of(visit)
-    hidden = {*names.CONTROLLER_ANNOTATIONS, names.LAST_APPLIED}
+    hidden = {*names.CONTROLLER_ANNOTATIONS, names.LAST_APPLIED, DECLARED_FIELDS}
     annotations = {key: value for key, value in annotations_of(subject.app).items() if key not in hidden}
     return await subject.tab("details", seconds=3, links=external_links(subject.app), annotations=annotations)
