@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.api import admin
 from tests.support.application import FINALIZER, IN_CLUSTER
 from tests.support.manifests import config_map, job, manifest, secret, unique
 from tests.support.syncing import phases, present, release, results, sync_all
@@ -82,6 +83,14 @@ def test_an_application_in_another_namespace_needs_the_project_s_consent(stack, 
         assert not present(app)
         team.restrict(sourceNamespaces=["team-*"])
         app.wait()
+
+
+def test_the_api_does_not_let_a_removed_grant_open_a_project(stack, team):
+    team.restrict(sourceRepos=["https://git.example/own", "!https://git.example/old"])
+    api, path = admin(stack), f"/api/v1/projects/{team.name}"
+    edited = api.get(path)
+    del edited["spec"]["sourceRepos"][0]
+    assert "only `!` entries" in api.refusal("PUT", path, {"project": edited})
 
 
 def test_an_application_wakes_when_its_window_opens(team):

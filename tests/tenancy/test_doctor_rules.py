@@ -11,6 +11,7 @@ from tideward.health.checker import HealthChecker
 from tideward.kube.connection import Connection
 
 WINDOW = {"kind": "deny", "schedule": "0 9 * * *", "duration": "1h", "clusters": ["in-cluster"]}
+SIGNED = {"repos": [{"url": "https://h/r"}], "gpg": {"mode": "head"}}
 ACCOUNT = {"server": IN_CLUSTER, "namespace": "web", "defaultServiceAccount": "deployer"}
 
 
@@ -41,6 +42,9 @@ def test_each_changed_default_names_its_subjects():
         project("acting", "*", destinationServiceAccounts=[ACCOUNT]),
         application("matched", "acting"),
         application("unmatched", "acting", into="db"),
+        project("signed", "web", sourceIntegrity={"git": {"policies": [SIGNED]}}),
+        application("as-listed", "signed", url="https://h/r"),
+        application("respelt", "signed", url="https://h/r.git"),
         project("old") | {"status": {"jwtTokensByRole": {"ci": {"items": [{"iat": 1}]}}}},
         secret("argocd-secret", {"accounts.gone.tokens": "[]"}),
         config_map("argocd-rbac-cm", {"policy.csv": "g, ann, role:admin\np, ann"}),
@@ -55,6 +59,7 @@ def test_each_changed_default_names_its_subjects():
         "closed allow window": ("frozen",),
         "Are synced as": ("argocd/matched",),
         "no usable entry": ("argocd/unmatched",),
+        "sourceIntegrity": ("argocd/respelt",),
         "that is gone": ("accounts.gone", "old/ci"),
         "Malformed": ("policy.csv, line 2",),
         "Go templates": ("argocd/fleet",),

@@ -45,6 +45,11 @@ def typed_secret(name, type, **data):
         (["*", "!https://h/bad"], "https://h/bad.git/", False),
         (["*", "!https://h/bad"], "https://me@h/bad", False),
         (["*", "!https://h/bad"], "https://h/b%61d", False),
+        (["*", "!https://h/bad"], "https://h:443/bad", False),
+        (["*", "!git@*:**"], "https://h/o/r", True),
+        (["*", "!https://h/bad/"], "https://h/bad", False),
+        (["*", "!git@h:o/bad"], "ssh://git@h:22/o/bad", False),
+        (["*", "!git@h:o/bad"], "ssh://git@h:22/o/good", True),
         (["*", "!https://h/bad"], "https://h//bad", False),
         (["https://h/a/**"], "https://h/a/../b/r", False),
         (["https://h/a/**"], "https://h/a/%2e%2e/b/r", False),
@@ -252,6 +257,16 @@ def test_local_manifests_are_refused_where_signatures_are_required():
     assert not effective(signatureKeys=[{"keyID": "1"}]).permits_local_manifests(sources)
     assert not effective(sourceIntegrity={"git": {"policies": [policy]}}).permits_local_manifests(sources)
     assert effective(sourceIntegrity={"git": {"policies": [excepted]}}).permits_local_manifests(sources)
+
+
+@pytest.mark.parametrize(
+    "url", ["https://H/o/R", "https://h/o/r.git/", "https://me@h:443/o/r", "https://h/o/open/../r"]
+)
+def test_a_signature_is_required_however_the_repository_is_spelt(url):
+    policy = {"repos": [{"url": "https://h/o/r"}, {"url": "!https://h/o/open*"}], "gpg": {"mode": "head"}}
+    a = effective(sourceIntegrity={"git": {"policies": [policy]}})
+    assert not a.permits_local_manifests([{"repoURL": url}])
+    assert a.permits_local_manifests([{"repoURL": "https://h/o/s"}])
 
 
 def test_impersonation():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 import orjson
 
@@ -10,12 +11,14 @@ from tideward.appsets.ownership import owning_set
 from tideward.controlplane.clusters import Cluster
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
+from tideward.globs import glob_match
 from tideward.identity.accounts import account_names
 from tideward.identity.project_tokens import listed_tokens, role_named
 from tideward.identity.secrets import MAIN_SECRET
 from tideward.objects import Obj, dig, name_of
 from tideward.tenancy import windows
 from tideward.tenancy.allowlists import allows_the_rest, is_denial
+from tideward.tenancy.integrity import policy_applies
 from tideward.tenancy.policy import project_policy
 from tideward.tenancy.project import Project, effective_project
 from tideward.tenancy.rbac import RBAC_CONFIG_MAP, Rules
@@ -113,6 +116,11 @@ def _of_application(app: Obj, project: Project, cluster: Cluster) -> Iterator[st
             yield f"Not permitted by their project's {field}, where a `!` entry only takes away"
     if any(not windows.applies(entry, app) for entry in project.assigned_windows(app)):
         yield "Fall under a sync window that gives their cluster by another name, or by its URL"
+    urls = [source.get("repoURL") or "" for source in sources_of(app) if not source.get("chart")]
+    for policy, url in product(dig(project.spec, "sourceIntegrity", "git", "policies", default=[]), urls):
+        as_written = any(glob_match(repo.get("url") or "", url) for repo in policy.get("repos") or [])
+        if policy_applies(policy, url) and not as_written:
+            yield "Fall under a sourceIntegrity policy that spells their repository's URL differently"
     turned_on = project.plane.settings.flag("application.sync.impersonation.enabled")
     if project.spec.get("destinationServiceAccounts") and not turned_on:
         try:

@@ -19,6 +19,7 @@ Entry = str | Obj
 _FIELDS = ("server", "name", "namespace")
 _SCP_STYLE = re.compile(r"[^/:]*@[^@]+")
 _USER = re.compile(r"^(\w+://)?[^/]*@")
+_DEFAULT_PORT = re.compile(r"^(?:(https://[^/]*):443|(http://[^/]*):80|([^/]*):22)(?=/|$)")
 # A client resolves these, so the URL would reach another host or path than the one that was matched.
 _MISLEADING = re.compile(r"[?#\\]|[/:]\.\.?(/|$)|[^:/]//")
 
@@ -29,6 +30,24 @@ def normalize_url(url: str) -> str:
     if _SCP_STYLE.fullmatch(url):
         url = url.replace(":", "/", 1)
     return url.removesuffix(".git").removeprefix("ssh://")
+
+
+def is_misleading(url: str) -> bool:
+    return bool(_MISLEADING.search(unquote(normalize_url(url))))
+
+
+def restricts(pattern: str, url: str, separators: str = "") -> bool:
+    """Whether the pattern of a restriction hits the repository, under any spelling of its URL."""
+    pattern, url = normalize_url(pattern), normalize_url(url)
+    forms = {_plain(url), _DEFAULT_PORT.sub(r"\1\2\3", _plain(url))}
+    forms |= {url, *(_USER.sub(r"\1", form) for form in forms)}
+    return pattern == "*" or any(
+        glob_match(each, form, separators) for each in (pattern, _plain(pattern)) for form in forms
+    )
+
+
+def _plain(url: str) -> str:
+    return unquote(url).lower().rstrip("/").removesuffix(".git")
 
 
 def is_denial(entry: Entry) -> bool:
@@ -48,18 +67,16 @@ def source_allowed(
     `scoped` are the URLs of the project's own repository Secrets. Tenants may write those, so they are
     never read as patterns.
     """
-    url, entries = normalize_url(url), [*patterns, *inherited]
-    denied = [normalize_url(pattern[1:]) for pattern in entries if is_denial(pattern)]
+    entries = [*patterns, *inherited]
+    denied = [pattern[1:] for pattern in entries if is_denial(pattern)]
     allowed = [normalize_url(pattern) for pattern in entries if not is_denial(pattern)]
     if not scoped and allows_the_rest(patterns, inherited):
         allowed = ["*"]
     if "*" in allowed and not denied:
         return True
-    if not url or _MISLEADING.search(unquote(url)):
+    if is_misleading(url) or any(restricts(pattern, url, "/") for pattern in denied):
         return False
-    plain = normalize_url(unquote(url).rstrip("/"))
-    spellings = {url, plain, _USER.sub(r"\1", plain)}
-    if any(_url_matches(pattern, spelling) for pattern in denied for spelling in spellings):
+    if not (url := normalize_url(url)):
         return False
     return any(_url_matches(pattern, url) for pattern in allowed) or url in map(normalize_url, scoped)
 

@@ -2,6 +2,7 @@
 
 from tideward.globs import glob_match
 from tideward.objects import Obj, dig
+from tideward.tenancy.allowlists import is_denial, is_misleading, restricts
 
 _MODES = ("none", "head", "strict")
 
@@ -27,6 +28,12 @@ def requires_signature(spec: Obj, url: str) -> bool:
 
 
 def policy_applies(policy: Obj, url: str) -> bool:
+    """However the URL is spelt. One that could lead anywhere falls under every policy that checks."""
     patterns = [str(repo.get("url") or "") for repo in policy.get("repos") or []]
-    hits = [pattern for pattern in patterns if glob_match(pattern.removeprefix("!"), url)]
-    return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
+    if is_misleading(url) and dig(policy, "gpg", "mode") != "none":
+        return bool(patterns)
+    # An exception lifts the check, so it counts only for the URL as it is written.
+    excepted = any(glob_match(pattern[1:], url) for pattern in patterns if is_denial(pattern))
+    return not excepted and any(
+        glob_match(pattern, url) or restricts(pattern, url) for pattern in patterns if not is_denial(pattern)
+    )
