@@ -76,8 +76,9 @@ async def test_an_account_s_tokens(installation, how):
     replica, accounts = await installation.replica(), {"accounts.ann": "login, apiKey"}
     await installation.configure(accounts)
     admin = await manager(replica)
+    await admin.set_password("ann", first_password(installation), "a-password")
     key = await admin.create_token("ann", token_id="deploy")
-    session = tokens.sign(replica.signing_key(), "ann:login", tokens.new_entry(expires_in=600))
+    session = await replica.login("ann", "a-password")
     saved = backup(installation, "Secret", "argocd-secret")
 
     if how == "revoked":
@@ -87,13 +88,13 @@ async def test_an_account_s_tokens(installation, how):
         await installation.configure(accounts)
     else:
         await admin.set_password("ann", first_password(installation), "a-new-password")
-    unset = {"data": {"accounts.ann.passwordMtime": None, **saved["data"]}}
-    installation.cluster.patch("Secret", "argocd-secret", unset, installation.namespace)
+    installation.cluster.patch("Secret", "argocd-secret", {"data": saved["data"]}, installation.namespace)
     await installation.apply(secret("later", {}))
 
     await refused_everywhere(installation, replica, key)
     assert admin.get("ann").tokens == []
     assert await replica.identify(await admin.create_token("ann", token_id="deploy"))
+    assert await replica.identify(await replica.login("ann", "a-password"))
     if how == "revoked":
         assert await replica.identify(session)
     else:

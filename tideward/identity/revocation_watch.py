@@ -105,9 +105,17 @@ class RevocationWatch:
         for name, old in before.items():
             new = self._accounts.get(name)
             self._end(f"{name}:{API_KEY}", old.tokens, new.current_tokens if new else [])
-            if new is None or new.password_changed > old.password_changed:
-                floor = new.password_changed - 1 if new else max(now, old.password_changed)
+            if (floor := _end_of_sessions(old, new, now)) is not None:
                 self._add(key_of(f"{name}:{LOGIN}"), Revoked(floor=min(floor, now + _CLOCK_SKEW_SECONDS)))
+
+
+def _end_of_sessions(old: Account, new: Account | None, now: int) -> int | None:
+    """The last time of issue that this change ends. Without a password, nobody can have logged in."""
+    if old.password_hash and not (new and new.password_hash):
+        return max(now, old.password_changed)
+    if new and new.password_changed > old.password_changed:
+        return new.password_changed - 1
+    return None
 
 
 def _accounts(cm: Mapping[str, str], secret: Mapping[str, str]) -> dict[str, Account]:
