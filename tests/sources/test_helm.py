@@ -1,5 +1,7 @@
 """Charts in Git, and several sources."""
 
+import pytest
+
 from tests.support.manifests import config_map
 from tests.support.repository import Repository
 from tests.support.source_servers import basic
@@ -24,7 +26,7 @@ async def test_values_in_order_of_precedence(bench, repo):
         "values": "ignored: true",
         "valuesObject": {"d": "on", "e": "inline", "probe": {"path": None}},
         "parameters": [
-            *parameters(e="first", commas="a,,b", list="{p,q}", cost="cost$$5", gone="pa$word", number="1"),
+            *parameters(e="first", commas="a,,b", list="{p,q}", cost="cost$$5", whole="pa$word", number="1"),
             *parameters(e="$ARGOCD_APP_PROJECT_NAME"),
             {"name": "string", "value": "1", "forceString": True},
         ],
@@ -40,7 +42,7 @@ async def test_values_in_order_of_precedence(bench, repo):
         "commas": "a,,b",
         "list": ["p", "q"],
         "cost": "cost$5",
-        "gone": "pa",
+        "whole": "pa$word",
         "number": 1,
         "string": "1",
         "file": "text",
@@ -168,3 +170,39 @@ async def test_several_sources_with_a_ref(bench, repo, tmp_path):
     )
     assert "more than one source has the ref" in await bench.error([*sources, sources[1]])
     assert "source 3 of 3: gone: app path does not exist" in await bench.error([*sources, at(repo, "gone")])
+
+
+async def test_only_build_variables_are_replaced(bench, repo):
+    repo.commit(chart())
+    kept = {"word": "pa$word9", "hash": "$2a$10$N9qo8uLOickgx2ZMRZoMye", "shell": "${HOME}/$1$@${}$"}
+    helm = {"parameters": parameters(**kept, mixed="${X:-$ARGOCD_APP_NAME}-${ARGOCD_APP_NAME}-$$")}
+    assert values_of(await bench.objects(at(repo, helm=helm))) == {**kept, "mixed": "${X:-app}-app-$"}
+
+
+async def test_a_written_kube_version_reaches_helm_whole(bench, repo):
+    repo.commit(chart(template=config_map("{{ .Capabilities.KubeVersion.Version }}")))
+    assert names(await bench.objects(at(repo, helm={"kubeVersion": "1.31.4+acme"}))) == ["v1.31.4+acme"]
+
+
+@pytest.mark.parametrize(
+    ("helm", "secret"),
+    [
+        ({"valueFiles": ["secrets.yaml"]}, "hunter2-in-a-file"),
+        ({"valueFiles": ["short.yaml"]}, "q7z"),
+        ({"fileParameters": [{"name": "login", "path": "login.txt"}]}, "hunter2-as-a-parameter"),
+    ],
+)
+async def test_no_value_of_a_file_is_repeated_in_an_error(bench, repo, helm, secret):
+    files = {"secrets.yaml": f"login: {secret}", "short.yaml": f"login: {secret}", "login.txt": secret}
+    repo.commit(
+        chart() | files | {"values.schema.json": '{"properties": {"login": {"pattern": "^[0-9]+$"}}}'}
+    )
+    error = await bench.error(at(repo, helm=helm))
+    assert "/login" in error
+    assert secret not in error
+    repo.commit(
+        chart(template='{{ fail (printf "refused %q" .Values.login) }}') | {"values.schema.json": "{}"}
+    )
+    error = await bench.error(at(repo, helm=helm))
+    assert "refused" in error
+    assert secret not in error

@@ -21,7 +21,6 @@ from tideward.sources.tools.plan import (
     Plan,
     helm_program,
     locate,
-    numeric_version,
     program_identity,
 )
 from tideward.sources.urls import redact
@@ -63,6 +62,8 @@ def plan_helm(job: Job) -> Plan:
         unpinned=files.remote or dependencies.unpinned,
         identities=dependencies.identities,
         values=[options.values_object, _parsed(options.values), [job.expand(p.value) for p in parameters]],
+        value_files=files.found_values,
+        file_parameters=files.found_parameters,
         # Building dependencies removes the archives of versions that are no longer wanted.
         may_remove=lambda path: path.endswith(".tgz") and posixpath.dirname(path).endswith("/charts"),
     )
@@ -79,7 +80,7 @@ def _require_whole(chart: Inputs) -> None:
 
 def _release_arguments(job: Job, options: Helm) -> list[str]:
     namespace = options.namespace or job.request.destination_namespace
-    kube_version = numeric_version(options.kube_version or job.request.kube_version)
+    kube_version = job.kube_version(options.kube_version)
     optional = {
         f"--namespace={namespace}": namespace,
         f"--kube-version={kube_version}": kube_version,
@@ -133,6 +134,8 @@ class _ValueFiles:
         self._job, self._options = job, options
         self.inputs = {REPOSITORY: Inputs(job.files)}
         self.remote = False
+        self.found_values: list[Found] = []
+        self.found_parameters: list[Found] = []
         self._values: list[str] = []
 
     def yaml_files(self) -> list[str]:
@@ -153,6 +156,7 @@ class _ValueFiles:
         found = self.inputs[folder].files.file(path)
         if found is None:
             raise SourceError(f"the file parameter {entry} does not exist")
+        self.found_parameters.append(found)
         return self._use(folder, found)
 
     def _value_file(self, entry: str) -> tuple[list[str], bool]:
@@ -165,6 +169,7 @@ class _ValueFiles:
         found = list(matching_files(files, path).values()) if globbed else [literal] if literal else []
         if not found and not self._options.ignore_missing_value_files:
             raise SourceError(f"the value file {entry} {'matches no files' if globbed else 'does not exist'}")
+        self.found_values += found
         self._values += [join(folder, file.path) for file in found]
         return [self._use(folder, file) for file in found], globbed
 

@@ -19,7 +19,6 @@ from tideward.sources.tools.plan import (
     Plan,
     helm_program,
     locate,
-    numeric_version,
     program_identity,
 )
 
@@ -126,7 +125,7 @@ def _build_flags(job: Job, options: Kustomize, *, uses_helm: bool) -> list[str]:
         f"kustomize.buildOptions.{options.version}", settings.get("kustomize.buildOptions", "")
     ).split()
     if uses_helm and "--enable-helm" in flags:
-        kube_version = numeric_version(options.kube_version or job.request.kube_version)
+        kube_version = job.kube_version(options.kube_version)
         flags += [f"--helm-kube-version={kube_version}"] if kube_version else []
         flags += [
             f"--helm-api-versions={api}" for api in options.api_versions or sorted(job.request.api_versions)

@@ -11,7 +11,7 @@ import orjson
 from tideward.errors import TidewardError
 from tideward.manifests import yaml
 from tideward.manifests.lists import objects_in
-from tideward.manifests.masking import mask_text
+from tideward.manifests.masking import MASK, mask_text
 from tideward.objects import Obj, dig
 from tideward.sources.files import content_of
 from tideward.sources.service import SourceError
@@ -20,11 +20,14 @@ from tideward.sources.urls import redact
 
 _MESSAGE_LENGTH = 2000
 _SCANNED_BYTES = 1_000_000
+_VALUE_FILE_BYTES = 100_000_000
+_DISTINCTIVE_LENGTH = 6
 _SENSITIVE_KEY = re.compile(r"pass|secret|token|key|credential|private|auth|dsn", re.IGNORECASE)
 _ADVICE = ("Use --debug flag", "level=WARN", "level=INFO", "# Warning:")
 # Go's ways of printing a whole value.
 _DUMP = re.compile(r"(?:map\[|\[\]interface ?\{\}|\{\{|\{\"apiVersion).*[\]}]", re.DOTALL)
 _QUOTED_VALUE = re.compile(r"(?<=cannot unmarshal !!str )`[^`]*` ")
+_FAILS_SCHEMA = re.compile(r"(?<=': ')(?:[^'\\]|\\.)*(?=' (?:does not match|is not valid))")
 
 
 def encode(objects: Iterable[Obj]) -> bytes:
@@ -53,9 +56,35 @@ def safe_message(message: str, plan: Plan, scratch: Path) -> str:
     message = message.replace(f"{scratch}/{REPOSITORY}/", "").replace(f"{scratch}/", "")
     lines = [line.strip() for line in message.splitlines()]
     message = "\n".join(line for line in lines if line and not line.startswith(_ADVICE))
-    secrets = [*_secrets_among(plan), _as_secret(_sensitive(plan.values, everything=True))]
-    message = _DUMP.sub("...", _QUOTED_VALUE.sub("", mask_text(message, *secrets)))
+    secrets = list(_secrets_among(plan))
+    given = list(_given(plan))
+    secrets.append(_as_secret(value for value in given if len(value) >= _DISTINCTIVE_LENGTH))
+    message = mask_text(_FAILS_SCHEMA.sub(MASK, message), *secrets)
+    for value in given:  # A short one could be any word of the message, unless it is quoted.
+        message = message.replace(f'"{value}"', f'"{MASK}"')
+    message = _DUMP.sub("...", _QUOTED_VALUE.sub("", message))
     return redact(message)[:_MESSAGE_LENGTH]
+
+
+def _given(plan: Plan) -> Iterator[str]:
+    """Every value that the Application gives the tool, whatever its file or its key is called."""
+    yield from _scalars(plan.values)
+    for file in plan.file_parameters:
+        with contextlib.suppress(TidewardError):
+            yield content_of(file.path, file.entry, _VALUE_FILE_BYTES).decode(errors="replace")
+    for file in plan.value_files:
+        with contextlib.suppress(TidewardError):
+            data = content_of(file.path, file.entry, _VALUE_FILE_BYTES)
+            for document in yaml.iter_documents(data, source=file.path):
+                yield from _scalars(document.value)
+
+
+def _scalars(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    elif value and not isinstance(value, bool):
+        yield str(value)
 
 
 def _secrets_among(plan: Plan) -> Iterator[Obj]:
@@ -90,7 +119,7 @@ def _sensitive(value: Any, *, everything: bool = False) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _sensitive(item, everything=everything)
-    elif everything and isinstance(value, str) and len(value) >= 6:
+    elif everything and isinstance(value, str) and len(value) >= _DISTINCTIVE_LENGTH:
         yield value
 
 

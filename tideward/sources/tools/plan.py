@@ -29,7 +29,7 @@ REPOSITORY = "repository"
 
 # Everyone waits for a program's first download here, rather than in the threads that plan.
 _installer = ThreadPoolExecutor(1, thread_name_prefix="install")
-_VARIABLE = re.compile(r"\$(?:(\$|[0-9*#@!?-]|[A-Za-z_][A-Za-z0-9_]*)|\{([^}]*)\})")
+_VARIABLE = re.compile(r"\$(?:(\$|\w+)|\{([\w.-]+)\})", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,14 @@ class Job:
         }
 
     def expand(self, text: str, extra: Mapping[str, str] | None = None) -> str:
-        """`$X` and `${X}`; `$$` is a dollar sign, and an unknown name is nothing."""
+        """`$X` and `${X}`; `$$` is a dollar sign, and all else stays as it was written."""
         variables = {**self.variables(), **(extra or {}), "$": "$"}
-        return _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], ""), text)
+        return _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], match[0]), text)
+
+    def kube_version(self, written: str) -> str:
+        """The cluster's loses its vendor's suffix, which charts' version ranges take for a pre-release."""
+        numeric = numeric_version(written or self.request.kube_version)
+        return written.strip() or numeric
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """For a step that reads YAML. The sources of a request divide the limit on aliases between them."""
@@ -155,6 +160,10 @@ class Plan:
     """Of credentials beyond the source's own."""
     values: list[Any] = field(default_factory=list)
     """Values that an error message must not repeat."""
+    value_files: list[Found] = field(default_factory=list)
+    """YAML files of such values."""
+    file_parameters: list[Found] = field(default_factory=list)
+    """Files that are one such value each."""
     may_remove: Callable[[str], bool] = lambda _path: False
     """Whether the tool itself might remove or empty this input, by its path in the scratch folder."""
 
