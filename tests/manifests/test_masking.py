@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import gzip
 import json
 
 import pytest
@@ -81,3 +82,34 @@ def test_texts_lose_every_spelling(holder, spelling):
 
 def test_a_short_value_is_hidden_only_where_it_stands_alone():
     assert mask_text('invalid value "a"', secret("db", {"k": "a", "empty": ""})) == 'invalid value "++++++++"'
+
+
+@pytest.mark.parametrize(
+    ("version", "kind"), [("core/v1", "Secret"), ("v1", "secret"), ("apps/v1", "Secret"), ("V1", "SECRETS")]
+)
+def test_a_misspelt_secret_is_masked(version, kind):
+    leaky = manifest(version, kind, "db", {"stringData": {"a": "staple"}})
+    assert mask(leaky)[0]["data"] == {"a": "+" * 8}
+    assert mask_text("denied: staple", leaky) == "denied: ++++++++"
+
+
+def test_values_are_masked_wherever_they_recur():
+    original = manifest("v1", "Secret", "db", {"data": {"a": ENCODED}, "stringData": {"old": "rotated"}})
+    annotations = {
+        "kapp.k14s.io/original": json.dumps(original),
+        "objectset.rio.cattle.io/applied": base64.b64encode(gzip.compress(b"{}")).decode(),
+        "dsn": "postgres://app:hunter22@db",
+        "team": "blue",
+    }
+    values = {"a": VALUE, "b": "hunter22", "user": "shop-db"}
+    live = secret("shop-db", values, annotations=annotations, labels={"b": "hunter22"})
+    live["metadata"]["stringData"] = {"indented": "too-far"}
+    desired = secret("shop-db", {}, annotations={"dsn": annotations["dsn"]})
+
+    masked = mask(desired, live)
+
+    text = json.dumps(masked)
+    assert [leak for leak in (ENCODED, "rotated", "H4sI", "hunter22", "too-far") if leak in text] == []
+    metadata = masked[1]["metadata"]
+    assert (metadata["name"], metadata["annotations"]["team"]) == ("shop-db", "blue")
+    assert masked[0]["metadata"]["annotations"] == {"dsn": "postgres://app:++++++++@db"}

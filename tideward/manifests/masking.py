@@ -4,20 +4,29 @@ import base64
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from tideward import names
-from tideward.kube.prepare import fold_string_data, is_secret
-from tideward.objects import Obj, annotations_of, with_metadata
+from tideward.kube.prepare import fold_string_data
+from tideward.objects import Obj, dig
 
 if TYPE_CHECKING:
     from tideward.controlplane.settings import Settings
 
 MASK = "+" * 8
 _PUBLIC_FIELDS = ("apiVersion", "kind", "metadata", "type", "immutable")
+# What says which object this is stays readable, also where a value happens to be the same word.
+_IDENTITY_FIELDS = (
+    *("name", "generateName", "namespace", "uid", "resourceVersion", "generation", "selfLink"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("ownerReferences", "finalizers", "managedFields"),
+)
+_BASE64_GZIP = "H4sI"
+# A label such as "1" or "true" is no copy of a value, and to hide it would tell what the value is.
+_COMMONPLACE = re.compile(r".{0,3}|true|false", re.IGNORECASE)
 # A shorter value is hidden only where it stands alone. Inside other words, the gaps would spell it out.
 _DISTINCTIVE_LENGTH = 6
 # How the API server prints a value that it cannot read, which may not be how the manifest spelled it.
@@ -32,18 +41,31 @@ def mask(*versions: Obj | None, settings: "Settings | None" = None) -> list[Obj 
     Equal values get equal masks and different values different ones, so a diff still shows what changed.
     """
     listed = settings.cm.get("resource.sensitive.mask.annotations", "") if settings else ""
-    masker = _Masker({name.strip() for name in listed.split(",")})
-    secrets = [masker.values(obj) if obj is not None and is_secret(obj) else obj for obj in versions]
-    return [masker.last_applied(obj) if obj is not None and is_secret(obj) else obj for obj in secrets]
+    masker = _Masker({name.strip() for name in listed.split(",")}, versions)
+    secrets = [masker.values(obj) if obj is not None and holds_secrets(obj) else obj for obj in versions]
+    return [masker.metadata(obj) if obj is not None and holds_secrets(obj) else obj for obj in secrets]
 
 
 def mask_text(text: str, *objects: Obj | None) -> str:
     """The text without the values of any Secret among `objects`, however they are encoded or quoted."""
-    secrets = [obj for obj in objects if obj is not None and is_secret(obj)]
-    if not secrets:
+    if not any(obj is not None and holds_secrets(obj) for obj in objects):
         return text
-    text = _GO_DUMP.sub(MASK, text)
-    spellings = {form for obj in secrets for value in _values(obj) for form in _spellings(value)}
+    return _without(_GO_DUMP.sub(MASK, text), _spellings_in(objects))
+
+
+def holds_secrets(obj: Obj) -> bool:
+    """A Secret, or what was meant as one. Only a custom resource's group has a dot in it."""
+    group = str(obj.get("apiVersion") or "").rpartition("/")[0]
+    named = str(obj.get("kind")).strip().lower() in ("secret", "secrets")
+    return named and ("." not in group or group == "core.k8s.io")
+
+
+def _spellings_in(objects: Iterable[Obj | None]) -> set[str]:
+    secrets = (obj for obj in objects if obj is not None and holds_secrets(obj))
+    return {form for obj in secrets for value in _values(obj) for form in _spellings(value)}
+
+
+def _without(text: str, spellings: set[str]) -> str:
     for spelling in sorted(spellings, key=len, reverse=True):
         if len(spelling) >= _DISTINCTIVE_LENGTH:
             text = text.replace(spelling, MASK)
@@ -53,29 +75,39 @@ def mask_text(text: str, *objects: Obj | None) -> str:
 
 
 class _Masker:
-    def __init__(self, annotations: set[str]) -> None:
+    def __init__(self, annotations: set[str], versions: Iterable[Obj | None]) -> None:
         self._annotations = annotations
+        self._spellings = {form for form in _spellings_in(versions) if not _COMMONPLACE.fullmatch(form)}
         self._seen: dict[tuple[str, str], list[Any]] = {}
 
     def values(self, secret: Obj) -> Obj:
         # Everything but the known harmless fields is hidden: a misspelt `stringdata` holds values too.
-        masked = {
+        return {
             name: value if name in _PUBLIC_FIELDS else self._field(name, value)
             for name, value in fold_string_data(secret).items()
         }
-        annotations = annotations_of(secret)
-        hidden = {
-            k: self._mask("annotations", k, v) for k, v in annotations.items() if k in self._annotations
-        }
-        return with_metadata(masked, annotations={**annotations, **hidden}) if hidden else masked
 
-    def last_applied(self, secret: Obj) -> Obj:
-        annotations = annotations_of(secret)
-        if names.LAST_APPLIED not in annotations:
+    def metadata(self, secret: Obj) -> Obj:
+        if not isinstance(metadata := secret.get("metadata"), dict):
             return secret
-        manifest = _parse(annotations[names.LAST_APPLIED])
-        text = orjson.dumps(self.last_applied(self.values(manifest))).decode() if manifest else MASK
-        return with_metadata(secret, annotations={**annotations, names.LAST_APPLIED: text})
+        return {**secret, "metadata": {name: self._metadata(name, value) for name, value in metadata.items()}}
+
+    def _metadata(self, name: str, value: Any) -> Any:
+        if name in _IDENTITY_FIELDS:
+            return value
+        if name in ("annotations", "labels") and isinstance(value, dict):
+            return {key: self._note(name, key, text) for key, text in value.items()}
+        return self._field(name, value)
+
+    def _note(self, field: str, key: str, value: Any) -> Any:
+        """An annotation or a label."""
+        text = value if isinstance(value, str) else json.dumps(value, default=str)
+        if field == "annotations" and (key in self._annotations or text.startswith(_BASE64_GZIP)):
+            return self._mask(field, key, value)
+        if copy := _copy_in(key, text):
+            return orjson.dumps(self.metadata(self.values(copy))).decode()
+        masked = MASK if key == names.LAST_APPLIED else _without(text, self._spellings)
+        return value if masked == text else masked
 
     def _field(self, name: str, value: Any) -> Any:
         if isinstance(value, dict):
@@ -90,21 +122,27 @@ class _Masker:
         return MASK + "++++" * seen.index(value)
 
 
-def _parse(text: Any) -> Obj | None:
+def _copy_in(key: str, text: Any) -> Obj | None:
+    """The manifest that kubectl, kapp and their like keep in an annotation. Its values may be older ones."""
     try:
         manifest = orjson.loads(text)
     except orjson.JSONDecodeError:
         return None
-    return manifest if isinstance(manifest, dict) and isinstance(manifest.get("metadata", {}), dict) else None
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("metadata", {}), dict):
+        return None
+    return manifest if key == names.LAST_APPLIED or manifest.keys() & {"data", "stringData"} else None
 
 
 def _values(secret: Obj) -> Iterator[str]:
     for name, value in secret.items():
         if name not in _PUBLIC_FIELDS:
             yield from _leaves(value)
-    if text := annotations_of(secret).get(names.LAST_APPLIED):
-        yield str(text)
-        yield from _values(_parse(text) or {})
+    annotations = dig(secret, "metadata", "annotations")
+    for key, text in annotations.items() if isinstance(annotations, dict) else ():
+        copy = _copy_in(key, text)
+        if copy or (text and key == names.LAST_APPLIED):
+            yield str(text)
+            yield from _values(copy or {})
 
 
 def _leaves(value: Any) -> Iterator[str]:
