@@ -16,10 +16,9 @@ from tideward.manifests.lists import objects_in
 from tideward.objects import Obj
 from tideward.sources import commands
 from tideward.sources.concurrency import in_thread
-from tideward.sources.files import Found, OutsideError, confine, derive
+from tideward.sources.files import Found, OutsideError, confine, content_of, derive
 from tideward.sources.inputs import Inputs
 from tideward.sources.spec import Jsonnet, Variable
-from tideward.sources.tools.jsonnet_child import source_text
 from tideward.sources.tools.plan import REPOSITORY, Job
 
 _CHILD = Path(__file__).with_name("jsonnet_child.py")
@@ -33,14 +32,14 @@ _TOKEN = re.compile(
 )
 
 
-def imports_of(data: bytes, _path: str) -> list[tuple[str, bool]]:
-    """Each imported name, and whether it is imported as code."""
+def imports_of(data: bytes, path: str) -> list[tuple[str, str]]:
+    """Each imported name, with the keyword that imports it."""
     imports, keyword = [], ""
-    for token in _TOKEN.finditer(source_text(data)):
+    for token in _TOKEN.finditer(yaml.decode(data, source=path).replace("\r\n", "\n").replace("\r", "\n")):
         if keyword and (literal := token["quoted"]):
-            imports.append((re.sub(r"\\(.)", r"\1", literal[1:-1]), keyword == "import"))
+            imports.append((re.sub(r"\\(.)", r"\1", literal[1:-1]), keyword))
         elif keyword and (literal := token["verbatim"]):
-            imports.append((literal[2:-1].replace(literal[1] * 2, literal[1]), keyword == "import"))
+            imports.append((literal[2:-1].replace(literal[1] * 2, literal[1]), keyword))
         if token.lastgroup:
             keyword = token["word"] if token["word"] in ("import", "importstr", "importbin") else ""
     return imports
@@ -69,16 +68,18 @@ class JsonnetProgram:
             for suffix, code in (("vars", False), ("codes", True))
         }
 
-    def _follow(self, pending: list[tuple[str, list[tuple[str, bool]]]]) -> None:
+    def _follow(self, pending: list[tuple[str, list[tuple[str, str]]]]) -> None:
         scanned = set()
         while pending:
             folder, imports = pending.pop()
-            for name, is_code in imports:
+            for name, keyword in imports:
                 if resolved := self._resolve(folder, name):
                     path, found = resolved
                     self._inputs.add(found)
                     self._imports.setdefault(folder, {})[name] = path, found.path
-                    if is_code and path not in scanned:
+                    if keyword == "importstr":
+                        _require_utf8(found, self._job.scope.limits.directory_bytes)
+                    elif keyword == "import" and path not in scanned:
                         scanned.add(path)
                         self._code.add(found.path)
                         pending.append((posixpath.dirname(path), derive(found, imports_of)))
@@ -118,6 +119,16 @@ class JsonnetProgram:
         return await in_thread(
             lambda: {path: _objects(path, text) for path, text in orjson.loads(output).items()}
         )
+
+
+def _require_utf8(found: Found, limit: int) -> None:
+    """`importstr` takes a file byte for byte, and would replace what is not UTF-8."""
+    data = content_of(found.path, found.entry, limit)
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise yaml.YamlError(found.path, "is not valid UTF-8; save it as UTF-8", line) from None
 
 
 def _objects(path: str, text: str) -> list[Obj]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def source_text(data: bytes) -> str:
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = data.decode("utf-16" if wide else "utf-8-sig")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -32,7 +32,7 @@ def main(task_file: str) -> None:
 
     outputs = {}
     for path, real in task["scripts"].items():
-        code = read(real).decode(errors="replace")
+        code = read(real).decode()
         try:
             outputs[path] = _gojsonnet.evaluate_snippet(
                 path, code, import_callback=resolve, **task["arguments"]
