@@ -197,7 +197,9 @@ class Renderer(SourceService):
             source = sources[number]
             if not (source.path or source.chart):
                 return None
-            job = Job(request, scope, source, origins[number], references, self._origins.git)
+            job = Job(
+                request, scope, source, origins[number], references, self._origins.git, self._origins.packages
+            )
             plan, keys = await job.in_thread(lambda: self._plan(job, request.sources[number]))
             return plan.source_type, await self._cache.render(job, plan, keys)
 

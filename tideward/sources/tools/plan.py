@@ -17,6 +17,7 @@ from tideward.sources.credentials import Access
 from tideward.sources.files import Files, Found, OutsideError, confine
 from tideward.sources.git.repositories import GitRepositories
 from tideward.sources.inputs import Inputs
+from tideward.sources.packages.repositories import PackageRepositories
 from tideward.sources.patterns import is_pattern, matching_files
 from tideward.sources.scope import Scope
 from tideward.sources.service import RenderRequest, SourceError
@@ -51,6 +52,7 @@ class Job:
     origin: Origin
     references: Mapping[str, Origin]
     git: GitRepositories
+    packages: PackageRepositories
     _supplied: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
