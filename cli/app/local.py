@@ -26,7 +26,9 @@ LocalRoot = Annotated[
 ]
 
 
-def render_local(remote: RemoteApp, app: Obj, folder: Path, root: Path | None) -> list[Obj]:
+def render_local(
+    remote: RemoteApp, app: Obj, folder: Path, root: Path | None, *, to_sync: bool = False
+) -> list[Obj]:
     from tideward.sources.offline import StaticContext, temporary_renderer
     from tideward.sources.service import RenderRequest
 
@@ -46,6 +48,8 @@ def render_local(remote: RemoteApp, app: Obj, folder: Path, root: Path | None) -
             sources=[source],
             kube_version=cluster.get("serverVersion", ""),
             api_versions=cluster.get("apiVersions", []),
+            # With a cluster named and no answers, a chart that looks something up is refused.
+            cluster="destination" if to_sync else "",
         )
         async with temporary_renderer(context, plugins_dir=Path(plugins) if plugins else None) as renderer:
             return await renderer.manifests(request)
@@ -56,9 +60,11 @@ def render_local(remote: RemoteApp, app: Obj, folder: Path, root: Path | None) -
         return asyncio.run(render(tools | {"repoURL": Path(snapshot).as_uri(), "path": path}))
 
 
-def local_manifests(remote: RemoteApp, app: Obj, folder: Path, root: Path | None) -> list[str]:
+def local_manifests(
+    remote: RemoteApp, app: Obj, folder: Path, root: Path | None, *, to_sync: bool = False
+) -> list[str]:
     """As a request carries them."""
-    return [json.dumps(obj) for obj in render_local(remote, app, folder, root)]
+    return [json.dumps(obj) for obj in render_local(remote, app, folder, root, to_sync=to_sync)]
 
 
 def _cluster_info(remote: RemoteApp, app: Obj) -> Obj:

@@ -93,7 +93,7 @@ def sync(
         app = remote.get()
         target = revision_fields(app, revision, revisions, source_positions, source_names)
         if local:
-            target["manifests"] = local_manifests(remote, app, local, local_repo_root)
+            target["manifests"] = local_manifests(remote, app, local, local_repo_root, to_sync=True)
             if not target["manifests"]:
                 raise TidewardError(f"{local} renders no object")
         request = common | target | _options(app, [name for name, on in switches.items() if on])

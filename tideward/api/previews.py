@@ -20,6 +20,7 @@ from tideward.kube.resources import SECRETS, ApiResource
 from tideward.manifests.masking import mask
 from tideward.objects import Obj, ResourceKey, group_version, key_from, key_of, with_metadata
 from tideward.reconcile.comparison import apply_options
+from tideward.sources.lookups import mask_copies
 from tideward.sync.hooks import is_skipped
 from tideward.tenancy.rbac import Identity
 
@@ -78,6 +79,7 @@ async def preview(
     for start in range(0, len(keys), _BATCH):
         batch = keys[start : start + _BATCH]
         items += await asyncio.gather(*(comparer.compare(key, desired.objects.get(key)) for key in batch))
+    items = [item | {state: mask_copies(item[state], source.looked_up) for state in STATES} for item in items]
     return Preview(
         [item for item in items if any(item[state] for state in STATES)],
         source.revisions,

@@ -24,6 +24,8 @@ from tideward.manifests import yaml
 from tideward.manifests.masking import mask
 from tideward.objects import Obj, annotations_of, dig, name_of, without_empty
 from tideward.reconcile.desired import Desired, prepare
+from tideward.reconcile.lookups import Lookups
+from tideward.sources.lookups import mask_copies, objects_of
 from tideward.sources.service import RenderRequest, RevisionRequest
 from tideward.tenancy.rbac import Identity
 
@@ -33,6 +35,7 @@ class Manifests:
     objects: list[Obj]
     revisions: list[str]
     source_types: list[str]
+    looked_up: tuple[Obj, ...] = ()
 
 
 async def get_manifests(backend: Backend, caller: Identity, name: str, query: ManifestQuery) -> Manifests:
@@ -40,7 +43,10 @@ async def get_manifests(backend: Backend, caller: Identity, name: str, query: Ma
     app = await find_application(backend, caller, name, query)
     rendered = await render(backend, app, query)
     objects = (await desired_objects(backend, app, rendered.objects)).everything()
-    masked = [mask(obj, settings=backend.plane.settings)[0] or {} for obj in objects]
+    masked = [
+        mask_copies(mask(obj, settings=backend.plane.settings)[0], rendered.looked_up) or {}
+        for obj in objects
+    ]
     return Manifests(masked, rendered.revisions, rendered.source_types)
 
 
@@ -101,8 +107,13 @@ def requested_revisions(app: Obj, request: Revisions) -> list[str]:
 async def render(backend: Backend, app: Obj, query: ManifestQuery) -> Manifests:
     """Not masked."""
     revisions = requested_revisions(app, query)
-    discovery = await backend.destinations.discovery(permitted_cluster(backend, app))
-    rendered = await backend.sources.render(
+    cluster = permitted_cluster(backend, app)
+    discovery, kube = (
+        await backend.destinations.discovery(cluster),
+        await backend.destinations.client(cluster),
+    )
+    rendered, answers = await Lookups(app, project_for(backend, app), cluster, kube, discovery).render(
+        backend.sources,
         RenderRequest(
             app_name=name_of(app),
             instance_name=instance_name(app, backend.plane.namespace),
@@ -116,14 +127,17 @@ async def render(backend: Backend, app: Obj, query: ManifestQuery) -> Manifests:
             refs_after=time.time(),
             hard=query.no_cache,
             generate_paths=annotations_of(app).get(names.MANIFEST_GENERATE_PATHS, ""),
-        )
+            cluster=cluster.server,
+        ),
     )
     data = await backend.store.get_content(rendered.digest)
     if data is None:
         raise UnavailableError(
             "the render did not pass through the cache: check that all roles share one store"
         )
-    return Manifests(orjson.loads(data), rendered.revisions, rendered.source_types)
+    return Manifests(
+        orjson.loads(data), rendered.revisions, rendered.source_types, tuple(objects_of(answers))
+    )
 
 
 async def desired_objects(backend: Backend, app: Obj, manifests: list[Obj]) -> Desired:

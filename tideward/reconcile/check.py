@@ -111,6 +111,7 @@ async def _find_render(engine: Engine, app: Obj, hint: Hint, last: Render | None
         and last
         and last.request_key == request_key(request)
         and last.failure in ("", "source")
+        and await engine.renders.is_current(last, target.lookups)
     ):
         checked.render = last
         return
@@ -122,8 +123,10 @@ async def _find_render(engine: Engine, app: Obj, hint: Hint, last: Render | None
     # Half an interval lets one look-up serve many Applications, and none sees the same refs twice.
     interval = target.settings.reconciliation_seconds or _FALLBACK_POLL_SECONDS
     refs_after = max(hint.refs_after, engine.bookmarks.refs_after(app_key(app)), time.time() - interval / 2)
-    found = await engine.renders.quickly(
-        request.model_copy(update={"refs_after": refs_after, "hard": checked.hard})
+    found = await engine.renders.find(
+        request.model_copy(update={"refs_after": refs_after, "hard": checked.hard}),
+        target.lookups,
+        engine.bookmarks.render(app_key(app)),
     )
     if isinstance(found, Render):
         checked.render = found

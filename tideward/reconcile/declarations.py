@@ -231,6 +231,8 @@ class Declarations:
             try:
                 found = quick.get(each.identity) or await self._renders.quickly(request)
                 render = await self._renders.redeem(found) if isinstance(found, Ticket) else found
+                if render.failure == "lookup":
+                    render = await self._renders.finish(request, target.lookups, render)
                 return await _declared(target, await self._renders.manifests(render))
             except TidewardError:
                 return Declared(None)

@@ -55,8 +55,12 @@ class Render(BaseModel):
     content_key: str = ""
     revisions: list[str] = []
     source_types: list[str] = []
-    failure: Literal["", "source", "no-renderer", "cache"] = ""
+    failure: Literal["", "source", "no-renderer", "cache", "lookup"] = ""
+    """`lookup`: a chart asks about the destination, which only a controller can read."""
     error_digest: str = ""
+    looks_up: bool = False
+    answers_digest: str = ""
+    """What it looked up."""
 
 
 class Wake(BaseModel):

@@ -20,6 +20,7 @@ from tideward.reconcile import views
 from tideward.reconcile.comparison import OUT_OF_SYNC, Comparison, Item
 from tideward.reconcile.target import Target
 from tideward.reconcile.watchlist import AppKey
+from tideward.sources.lookups import mask_copies
 from tideward.store import Store
 from tideward.tree import build_tree
 
@@ -59,7 +60,14 @@ class Publisher:
         return published is not None and await views.is_published(self._store, app, published.edition)
 
     async def publish(
-        self, app: AppKey, target: Target, comparison: Comparison, orphans: list[Obj], *, anew: bool
+        self,
+        app: AppKey,
+        target: Target,
+        comparison: Comparison,
+        orphans: list[Obj],
+        looked_up: list[Obj],
+        *,
+        anew: bool,
     ) -> Obj:
         """Returns the tree. `anew` writes also what has not changed, in case the store has lost it."""
         if anew or app not in self._published:
@@ -80,7 +88,7 @@ class Publisher:
             ]
         )
         if state != published.resources:
-            resources = [_masked(item, target) for item in items]
+            resources = [_masked(item, target, looked_up) for item in items]
             published.resources = (
                 state if await views.publish_resources(self._store, target.app, resources) else ""
             )
@@ -121,13 +129,14 @@ class Publisher:
         return tree
 
 
-def _masked(item: Item, target: Target) -> Obj:
+def _masked(item: Item, target: Target, looked_up: list[Obj]) -> Obj:
     pair, diff = item.pair, item.diff
     compared = (diff.normalized_live, diff.predicted_live) if diff else (pair.live, pair.desired)
     states = [obj and with_metadata(obj, managedFields=None) for obj in (pair.desired, pair.live, *compared)]
+    masked = [mask_copies(obj, looked_up) for obj in mask(*states, settings=target.settings)]
     return {
         **pair.key._asdict(),
         "hook": pair.is_live_hook,
         "modified": item.status == OUT_OF_SYNC,
-        **dict(zip(_STATES, mask(*states, settings=target.settings), strict=True)),
+        **dict(zip(_STATES, masked, strict=True)),
     }

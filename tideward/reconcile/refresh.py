@@ -164,7 +164,8 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
     orphans = await find_orphans(
         target, set(inventory.entries), max_age=max_age if checked.full else float("inf")
     )
-    tree = await engine.publisher.publish(key, target, comparison, orphans, anew=checked.full)
+    looked_up = await engine.renders.looked_up(render)
+    tree = await engine.publisher.publish(key, target, comparison, orphans, looked_up, anew=checked.full)
     findings.summary = summarize(tree, target.app)
     if (count := len(tree.get("orphanedNodes") or ())) and dig(
         target.project.spec, "orphanedResources", "warn"

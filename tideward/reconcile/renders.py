@@ -1,12 +1,15 @@
 """Getting an Application's manifests, by way of the store."""
 
 import asyncio
+import contextlib
 
 import orjson
 
 from tideward.errors import TidewardError
 from tideward.objects import Obj, fingerprint
+from tideward.reconcile.lookups import ClusterUnreadError, Lookups
 from tideward.reconcile.messages import Render, Ticket
+from tideward.sources.lookups import Answers, objects_of
 from tideward.sources.service import LookUp, Rendered, RenderRequest, SourceError, SourceService
 from tideward.store import Store
 
@@ -24,13 +27,48 @@ class RenderUnavailableError(SourceError):
 
 def request_key(request: RenderRequest) -> str:
     """Identifies what is asked for, whatever the freshness demanded."""
-    return fingerprint({k: v for k, v in request.__dict__.items() if k not in ("refs_after", "hard")})
+    return fingerprint(
+        {k: v for k, v in request.__dict__.items() if k not in ("refs_after", "hard", "answers")}
+    )
 
 
 class Renders:
     def __init__(self, store: Store, sources: SourceService) -> None:
         self._store = store
         self._sources = sources
+
+    async def find(self, request: RenderRequest, lookups: Lookups, last: Render | None) -> Render | Ticket:
+        """As `quickly`, unless this or the `last` render shows that a chart looks things up."""
+        if not (last and last.looks_up):
+            found = await self.quickly(request)
+            if isinstance(found, Ticket) or not found.looks_up:
+                return found
+        return await self.finish(request, lookups, last)
+
+    async def finish(self, request: RenderRequest, lookups: Lookups, last: Render | None) -> Render:
+        """Lookups take turns between a renderer and this process, which a ticket cannot."""
+        key, answers = request_key(request), {}
+        with contextlib.suppress(TidewardError):  # They only save a turn, and may no longer be asked for.
+            answers = await lookups.answer(await self._answers(last) or ())
+        try:
+            rendered, used = await lookups.render(self._sources, request, answers)
+        except TidewardError as error:
+            if isinstance(error, ClusterUnreadError) and error.transient:
+                raise RenderUnavailableError(str(error)) from None
+            return (await self._failed(key, error)).model_copy(update={"looks_up": True})
+        digest = (
+            await self._store.put_content(orjson.dumps(used, option=orjson.OPT_SORT_KEYS)) if used else ""
+        )
+        return _succeeded(key, rendered).model_copy(update={"answers_digest": digest})
+
+    async def is_current(self, render: Render, lookups: Lookups) -> bool:
+        """Whether all that it looked up is as it was. If not, a self-heal could undo a new password."""
+        if not render.looks_up:
+            return True
+        answers = await self._answers(render)
+        with contextlib.suppress(TidewardError):
+            return answers is not None and answers == await lookups.answer(answers)
+        return False
 
     async def quickly(self, request: RenderRequest) -> Render | Ticket:
         """The render, if it takes only milliseconds; else a ticket for the `render` task queue."""
@@ -45,10 +83,10 @@ class Renders:
         )
 
     async def look_up(self, requests: list[RenderRequest]) -> list[Render | None]:
-        """For each request the render, unless that takes a tool or fails."""
+        """For each request the render, unless that takes a tool or the destination, or fails."""
         found = await self._sources.look_up(LookUp.model_construct(requests=requests))
         return [
-            _succeeded(request_key(request), rendered) if rendered else None
+            _succeeded(request_key(request), rendered) if rendered and rendered.digest else None
             for request, rendered in zip(requests, found.renders, strict=True)
         ]
 
@@ -68,6 +106,8 @@ class Renders:
             raise RenderUnavailableError("no renderer answered: check that `tideward worker renderer` runs")
         if render.failure == "cache":
             raise RenderUnavailableError(_CACHE_FAILED)
+        if render.failure == "lookup":
+            raise RenderUnavailableError("the chart's lookups have yet to be answered")
         data = await self._store.get_content(render.error_digest or render.digest)
         if data is None:
             raise RenderLostError(_CACHE_FAILED)
@@ -77,6 +117,15 @@ class Renders:
         manifests: list[Obj] = await asyncio.to_thread(orjson.loads, data) if large else orjson.loads(data)
         return manifests
 
+    async def looked_up(self, render: Render) -> list[Obj]:
+        return list(objects_of(await self._answers(render) or {}))
+
+    async def _answers(self, render: Render | None) -> Answers | None:
+        data = (
+            await self._store.get_content(render.answers_digest) if render and render.answers_digest else None
+        )
+        return orjson.loads(data) if data else None
+
     async def _failed(self, key: str, error: TidewardError) -> Render:
         # A tool's message can quote Helm values, so it stays out of Temporal too.
         digest = await self._store.put_content(str(error).encode())
@@ -84,10 +133,14 @@ class Renders:
 
 
 def _succeeded(key: str, rendered: Rendered) -> Render:
+    if not rendered.digest:
+        # It answers no request, so a comparison finds it stale, and the next check finishes it.
+        return Render(request_key="", failure="lookup", looks_up=True)
     return Render(
         request_key=key,
         digest=rendered.digest,
         content_key=rendered.content_key,
         revisions=rendered.revisions,
         source_types=rendered.source_types,
+        looks_up=bool(rendered.asked),
     )

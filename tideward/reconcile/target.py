@@ -17,6 +17,7 @@ from tideward.errors import TidewardError
 from tideward.kube.discovery import Discovery
 from tideward.objects import Obj, annotations_of, dig, name_of
 from tideward.reconcile.destinations import Destination, Destinations
+from tideward.reconcile.lookups import Lookups
 from tideward.sources.service import RenderRequest
 from tideward.tenancy.home import is_elsewhere
 from tideward.tenancy.project import Project, effective_project
@@ -75,7 +76,13 @@ class Target:
             kube_version=discovery.kube_version,
             api_versions=discovery.api_versions,
             generate_paths=annotations_of(self.app).get(names.MANIFEST_GENERATE_PATHS, ""),
+            cluster=self.cluster.server,
         )
+
+    @property
+    def lookups(self) -> Lookups:
+        destination = self.destination
+        return Lookups(self.app, self.project, self.cluster, destination.kube, destination.live.discovery)
 
 
 def locate(plane: ControlPlane, destinations: Destinations, app: Obj) -> Target:

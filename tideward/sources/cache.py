@@ -16,6 +16,7 @@ from tideward.sources.concurrency import Flights, Slots, in_thread
 from tideward.sources.files import DamagedCacheError
 from tideward.sources.inputs import CheckoutLostError
 from tideward.sources.limits import OUTPUT_SIZE, show_size
+from tideward.sources.lookups import Seen, objects_of
 from tideward.sources.service import SourceError
 from tideward.sources.tools.output import safe_message
 from tideward.sources.tools.plan import REPOSITORY, Job, Plan
@@ -23,14 +24,21 @@ from tideward.sources.workdir import WorkDir, says_no_space
 from tideward.store import Store
 
 # Raise it when the same inputs would render differently, so that a shared store serves no old result.
-_FORMAT = 2
+_FORMAT = 3
 _RUNS = 3
 _FAILURE_SECONDS = 60
 
 
 class Result(NamedTuple):
     digest: str
+    """Empty while the request lacks an answer to something in `asked`."""
     content_key: str
+    asked: tuple[str, ...] = ()
+
+
+class _Output(NamedTuple):
+    digest: str
+    asked: tuple[str, ...] = ()
 
 
 class Keys(NamedTuple):
@@ -38,6 +46,10 @@ class Keys(NamedTuple):
     content: str
     complete: bool
     """Whether `content` covers everything that the tool reads."""
+    seen: str
+    """In place of `cache` for a render that looked something up: no two Applications share one."""
+    run: str
+    """Equal for runs of the tool that would go alike."""
 
 
 def keys_of(job: Job, plan: Plan) -> Keys:
@@ -48,8 +60,13 @@ def keys_of(job: Job, plan: Plan) -> Keys:
     content = fingerprint([plan.source_type, plan.recipe, known])
     # Users pick up a changed remote input with an empty commit, as they do with Argo CD.
     commit = job.stand_in_key() if plan.unknown or plan.unpinned else None
-    cache = fingerprint([_FORMAT, content, commit, job.origin.access.key, plan.identities])
-    return Keys(cache, content, commit is None)
+    request = job.request
+    cache = fingerprint(
+        [_FORMAT, content, commit, job.origin.access.key, plan.identities, not request.cluster]
+    )
+    seen = fingerprint([cache, request.cluster, request.instance_name])
+    run = fingerprint([seen, request.answers]) if request.answers else cache
+    return Keys(cache, content, commit is None, seen, run)
 
 
 class _Known(NamedTuple):
@@ -64,7 +81,7 @@ class RenderCache:
         self._failures: Lru[str, tuple[str, float]] = Lru(2_000)
         self._removals: Lru[str, str] = Lru(20_000)
         """By content key, a fingerprint of the inputs that were gone after the tool's last run."""
-        self._flights: Flights[str] = Flights()
+        self._flights: Flights[_Output] = Flights()
         # A repository queues in a lane of its own first, so that a large one cannot crowd out the others;
         # its renders that use the network have another, so that they cannot crowd out those that do not.
         cores = os.cpu_count() or 2
@@ -75,16 +92,18 @@ class RenderCache:
         self._cores = cores
 
     async def render(self, job: Job, plan: Plan, keys: Keys) -> Result:
-        key, content_key = keys.cache, keys.content
-        digest = None if job.scope.hard else await self._recall(key, job, plan)
-        metrics.RENDERS.labels(plan.source_type, "hit" if digest else "miss").inc()
-        if digest is None:
+        output = None if job.scope.hard else await self._recall(keys, job, plan)
+        metrics.RENDERS.labels(plan.source_type, "hit" if output else "miss").inc()
+        if output is None:
             if plan.read is None:
                 job.scope.allow_slow()
             quick = job.scope.quick
-            digest = await self._flights.run((key, quick), lambda: self._produce(keys, job, plan))
+            output = await self._flights.run((keys.run, quick), lambda: self._produce(keys, job, plan))
         # Where the inputs are not all known, the output is the best witness of whether they changed.
-        return Result(digest, content_key if keys.complete else fingerprint([content_key, digest]))
+        # Not so if it follows the cluster: a sync would then make new content, and call for another.
+        witness = keys.cache if output.asked else output.digest
+        content_key = keys.content if keys.complete else fingerprint([keys.content, witness])
+        return Result(output.digest, content_key, output.asked)
 
     async def join(self, digests: list[str], limit: int) -> str | None:
         """The digest of several renders as one array. None if one has just been dropped from the store."""
@@ -109,15 +128,23 @@ class RenderCache:
     async def close(self) -> None:
         await self._flights.close()
 
-    async def _recall(self, key: str, job: Job, plan: Plan) -> str | None:
+    async def _recall(self, keys: Keys, job: Job, plan: Plan) -> _Output | None:
+        key, answers = keys.cache, job.request.answers
         # The store comes first: another renderer may have replaced the entry in a hard refresh.
         stored = None if plan.read else await self._store.get(f"render/{key}")
         known = self._known.get(key)
         digest = (
             stored.decode() if stored else known.digest if known and known.expires > time.time() else None
         )
+        asked: tuple[str, ...] = ()
+        if digest is None and plan.run and (entry := await self._store.get(f"seen/{keys.seen}")):
+            seen = Seen.model_validate_json(entry)
+            asked = tuple(seen.answers)
+            if not all(question in answers for question in asked):
+                return _Output("", asked)
+            digest = seen.digest if seen.stands(answers) else None
         if digest is None:
-            if (failure := self._failures.get(key)) and failure[1] > time.time():
+            if (failure := self._failures.get(keys.run)) and failure[1] > time.time():
                 raise SourceError(failure[0])
             return None
         # A caller who finds the content damaged comes back through the slow path, which verifies it.
@@ -126,18 +153,29 @@ class RenderCache:
             if job.scope.quick
             else await self._store.get_content(digest)
         )
-        return digest if present else None
+        return _Output(digest, asked) if present else None
 
-    async def _produce(self, keys: Keys, job: Job, plan: Plan) -> str:
+    async def _produce(self, keys: Keys, job: Job, plan: Plan) -> _Output:
         key = keys.cache
-        self._failures.discard(key)
+        self._failures.discard(keys.run)
         content = await job.in_thread(plan.read) if plan.read else await self._run_tool(keys, job, plan)
+        asked = tuple(sorted(job.asked))
+        if job.lacks_answers:
+            return _Output("", asked)
         digest = await self._store.put_content(content)
         ttl = job.scope.limits.unpinned_seconds if plan.unpinned else None
+        if asked:
+            used, namespace = {q: job.request.answers[q] for q in asked}, job.request.destination_namespace
+            seen = await in_thread(lambda: Seen.of(digest, content, used, namespace))
+            await self._store.put(f"seen/{keys.seen}", seen.model_dump_json().encode(), ttl=ttl)
+            # A remote input may have begun to look things up.
+            await self._store.delete(f"render/{key}")
+            self._known.discard(key)
+            return _Output(digest, asked)
         if plan.read is None:
             await self._store.put(f"render/{key}", digest.encode(), ttl=ttl)
         self._known.put(key, _Known(digest, float("inf") if ttl is None else time.time() + ttl))
-        return digest
+        return _Output(digest)
 
     async def _run_tool(self, keys: Keys, job: Job, plan: Plan) -> bytes:
         url = job.origin.access.url.text
@@ -162,11 +200,13 @@ class RenderCache:
                 raise
             except TidewardError as error:
                 await self._require_whole(checkout, keys, plan)
-                text = str(error)
-                message = await job.in_thread(lambda: safe_message(text, plan, scratch))
+                if job.lacks_answers:  # It may be for want of them that the chart failed.
+                    return b""
+                text, looked_up = str(error), list(objects_of(job.request.answers))
+                message = await job.in_thread(lambda: safe_message(text, plan, scratch, looked_up))
                 if isinstance(error, CommandError) and not plan.remote and not says_no_space(text):
                     # It would only say the same again.
-                    self._failures.put(keys.cache, (message, time.time() + _FAILURE_SECONDS))
+                    self._failures.put(keys.run, (message, time.time() + _FAILURE_SECONDS))
                 raise SourceError(message) from None
             await self._require_whole(checkout, keys, plan)
             return output

@@ -57,6 +57,10 @@ _TIDY_SECONDS = 3600
 _LOOK_UPS = 4
 _REPAIRS = 4
 _STORE_TOO_SMALL = "the store cannot hold this Application's manifests; raise TIDEWARD_STORE_MAX_BYTES"
+_NO_CLUSTER = (
+    "the chart calls `lookup`, which cannot be answered here, so it might generate its passwords anew: "
+    "push a branch and give --revision"
+)
 
 
 class Renderer(SourceService):
@@ -98,7 +102,9 @@ class Renderer(SourceService):
 
     async def manifests(self, request: RenderRequest) -> list[Obj]:
         """Render, and read the result back from the store."""
-        content = await self._store.get_content((await self.render(request)).digest)
+        if not (digest := (await self.render(request)).digest):
+            raise SourceError(_NO_CLUSTER)
+        content = await self._store.get_content(digest)
         if content is None:
             raise SourceError(_STORE_TOO_SMALL)
         manifests: list[Obj] = orjson.loads(content)
@@ -206,12 +212,15 @@ class Renderer(SourceService):
         for _attempt in range(2):
             parts = await _each(len(sources), render_one)
             results = [part[1] for part in parts if part]
-            if digest := await self._cache.join([r.digest for r in results], scope.limits.output_bytes):
+            digests = [result.digest for result in results]
+            digest = await self._cache.join(digests, scope.limits.output_bytes) if all(digests) else ""
+            if digest is not None:
                 return Rendered(
                     digest=digest,
                     content_key=fingerprint([result.content_key for result in results]),
                     revisions=[origin.revision for origin in origins],
                     source_types=[part[0] if part else "" for part in parts],
+                    asked=sorted({question for result in results for question in result.asked}),
                 )
         raise SourceError(_STORE_TOO_SMALL)
 

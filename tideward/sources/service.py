@@ -36,15 +36,21 @@ class RenderRequest(_Message):
     """Bypass the render cache."""
     generate_paths: str = ""
     """The manifest-generate-paths annotation."""
+    cluster: str = ""
+    """The destination's URL, if the caller can read it. Without one, Helm's `lookup` finds nothing."""
+    answers: dict[str, dict[str, Any]] = {}
+    """What the destination holds, for the questions in `Rendered.asked`."""
 
 
 class Rendered(_Message):
     digest: str
-    """`store.get_content(digest)` is the JSON array of manifests."""
+    """`store.get_content(digest)` is the JSON array of manifests. Empty while a question has no answer."""
     content_key: str
-    """Equal exactly when the inputs really read are equal."""
+    """Equal exactly when the sources' inputs are equal. What was looked up is no part of it."""
     revisions: list[str]
     source_types: list[str]
+    asked: list[str] = []
+    """What charts look up in the destination."""
 
 
 class LookUp(_Message):

@@ -49,7 +49,7 @@ async def find_manifests(
     )
     record = current_record(target.app)
     key, pinned = request_key(request), record.digest if record else ""
-    answered = offered if offered and offered.request_key == key and not fresh else None
+    answered = offered if offered and offered.request_key == key and not (fresh or offered.looks_up) else None
     if record and pinned:
         render = Render(
             request_key="", digest=pinned, content_key=record.content_key, revisions=subject.revisions
@@ -58,7 +58,9 @@ async def find_manifests(
             return render, await engine.renders.manifests(render)
         except RenderLostError:
             pass
-    found = answered or await engine.renders.quickly(request.model_copy(update={"refs_after": time.time()}))
+    last = offered if offered and offered.looks_up else engine.bookmarks.render(app_key(target.app))
+    request = request.model_copy(update={"refs_after": time.time()})
+    found = answered or await engine.renders.find(request, target.lookups, last)
     if isinstance(found, Ticket):
         return found
     try:

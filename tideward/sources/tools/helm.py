@@ -9,11 +9,13 @@ from tideward.manifests import yaml
 from tideward.sources import commands
 from tideward.sources.files import Found, UnlistedSubmoduleError, confine, join
 from tideward.sources.inputs import Inputs
+from tideward.sources.limits import show_size
 from tideward.sources.patterns import is_pattern, matching_files
 from tideward.sources.service import SourceError
 from tideward.sources.spec import Helm
 from tideward.sources.tools.encodings import prepare_yaml
 from tideward.sources.tools.helm_dependencies import Dependencies
+from tideward.sources.tools.helm_lookup import ClusterView, may_look_up
 from tideward.sources.tools.output import read_output
 from tideward.sources.tools.plan import (
     REPOSITORY,
@@ -240,11 +242,38 @@ class _Template:
                 limits=self.job.scope.limits,
             )
 
+        async def template() -> bytes:
+            if not await self._may_look_up(scratch):
+                return await call("helm template", arguments, {})
+            options, request = self.job.source.helm or Helm(), self.job.request
+            kube_version = self.job.kube_version(options.kube_version)
+            view = ClusterView(self.job, kube_version, options.api_versions or request.api_versions)
+            # Helm 4 holds what it prints against the cluster, as for an install: unknown kinds and objects
+            # that exist would fail. What it writes to files it leaves alone.
+            folder = home / "output"
+            flags = ["--dry-run=server", f"--output-dir={folder / 'chart'}"]
+            async with view.serving(home) as kubeconfig:
+                await call("helm template", [*arguments, *flags], {"KUBECONFIG": kubeconfig})
+            return await self.job.in_thread(lambda: _gather(folder, self.job.scope.limits.output_bytes))
+
         try:
-            output = await call("helm template", arguments, {})
+            output = await template()
         except commands.CommandError as error:
             if _MISSING_DEPENDENCY not in error.stderr:
                 raise
             await self.dependencies.build(home, call)
-            output = await call("helm template", arguments, {})
+            output = await template()
         return await self.job.in_thread(lambda: read_output(output, "Helm"))
+
+    async def _may_look_up(self, scratch: Path) -> bool:
+        folders, texts = [scratch / name for name in self.files.inputs], [*self.arguments, self.inline]
+        return bool(self.job.request.cluster) and (
+            self.files.remote or await self.job.in_thread(lambda: may_look_up(folders, texts))
+        )
+
+
+def _gather(folder: Path, limit: int) -> bytes:
+    paths = sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
+    if sum(path.stat().st_size for path in paths) > limit:
+        raise SourceError(f"helm template printed more than the limit of {show_size(limit)}")
+    return b"\n".join(path.read_bytes() for path in paths)

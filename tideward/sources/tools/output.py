@@ -23,6 +23,7 @@ _SCANNED_BYTES = 1_000_000
 _VALUE_FILE_BYTES = 100_000_000
 _DISTINCTIVE_LENGTH = 6
 _SENSITIVE_KEY = re.compile(r"pass|secret|token|key|credential|private|auth|dsn", re.IGNORECASE)
+_IDENTITY = ("apiVersion", "kind", "metadata")
 _ADVICE = ("Use --debug flag", "level=WARN", "level=INFO", "# Warning:")
 # Go's ways of printing a whole value.
 _DUMP = re.compile(r"(?:map\[|\[\]interface ?\{\}|\{\{|\{\"apiVersion).*[\]}]", re.DOTALL)
@@ -51,13 +52,17 @@ def read_output(output: bytes, tool: str) -> bytes:
         raise SourceError(f"{error}{where}") from None
 
 
-def safe_message(message: str, plan: Plan, scratch: Path) -> str:
+def safe_message(message: str, plan: Plan, scratch: Path, looked_up: Iterable[Obj]) -> str:
     """The tool's own words, less our scratch paths and anything in its inputs that may be secret. Blocks."""
     message = message.replace(f"{scratch}/{REPOSITORY}/", "").replace(f"{scratch}/", "")
     lines = [line.strip() for line in message.splitlines()]
     message = "\n".join(line for line in lines if line and not line.startswith(_ADVICE))
     secrets = list(_secrets_among(plan))
     given = list(_given(plan))
+    for obj in looked_up:
+        secrets.append(obj)
+        given += _scalars([value for field, value in obj.items() if field not in _IDENTITY])
+        given += _scalars(dig(obj, "metadata", "annotations"))
     secrets.append(_as_secret(value for value in given if len(value) >= _DISTINCTIVE_LENGTH))
     message = mask_text(_FAILS_SCHEMA.sub(MASK, message), *secrets)
     for value in given:  # A short one could be any word of the message, unless it is quoted.

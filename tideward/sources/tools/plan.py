@@ -53,6 +53,8 @@ class Job:
     references: Mapping[str, Origin]
     git: GitRepositories
     packages: PackageRepositories
+    asked: set[str] = field(default_factory=set)
+    """What the tool has looked up in the destination."""
     _supplied: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
@@ -70,6 +72,10 @@ class Job:
         if not found.entry.is_folder:
             raise SourceError(f"{path}: app path is not a directory")
         return found
+
+    @property
+    def lacks_answers(self) -> bool:
+        return not self.asked <= self.request.answers.keys()
 
     def variables(self) -> dict[str, str]:
         """The build environment."""
@@ -168,6 +174,12 @@ class Plan:
     """Files that are one such value each."""
     may_remove: Callable[[str], bool] = lambda _path: False
     """Whether the tool itself might remove or empty this input, by its path in the scratch folder."""
+
+
+def unknown_variables(text: str) -> list[str]:
+    """What looks like a variable, and has none of the build environment's prefixes."""
+    names = (match[1] or match[2] for match in _VARIABLE.finditer(text))
+    return [name for name in names if not name.startswith(("$", "ARGOCD_APP_", "ARGOCD_ENV_", "KUBE_"))]
 
 
 def program_identity(name: str) -> str:

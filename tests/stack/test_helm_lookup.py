@@ -1,0 +1,103 @@
+"""A chart keeps the password that it generated."""
+
+import base64
+import json
+
+from tests.stack.test_secrecy import leaks
+from tests.support.api import APPS, Api
+from tests.support.manifests import config_map, manifest, secret, unique
+from tests.support.sources import chart
+
+PASSWORD = """\
+{{ $old := lookup "v1" "Secret" .Release.Namespace "db" }}
+{{ $password := dig "data" "password" (randAlphaNum 24 | b64enc) $old }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data: {password: {{ $password }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {edition: '{{ .Values.edition }}', random: '{{ randAlphaNum 8 }}'}
+"""
+HOOK = config_map("hook", annotations={"argocd.argoproj.io/hook": "PreSync"})
+
+
+def password(app):
+    return base64.b64decode(app.live("Secret", "db")["data"]["password"]).decode()
+
+
+def attempts(app):
+    return json.loads(app.get()["metadata"]["annotations"]["tideward.dev/attempts"])
+
+
+def test_a_generated_password_lasts_through_three_commits(stack):
+    files = chart(template=PASSWORD, values="edition: 0") | {"templates/hook.yaml": HOOK}
+    app = stack.app(files, automated={"selfHeal": True, "prune": True})
+    app.wait()
+    generated = password(app)
+    for edition in (1, 2, 3):
+        app.refresh()
+        assert app.status["sync"]["status"] == "Synced"
+        assert len(attempts(app)) == edition
+        app.wait(revision=app.push({"values.yaml": f"edition: {edition}"}))
+        assert app.live("ConfigMap", "settings")["data"]["edition"] == str(edition)
+        assert password(app) == generated
+
+    # The random value makes the next render differ, so there is a self-heal to wait for.
+    hook, before = app.live("ConfigMap", "hook"), app.live("ConfigMap", "settings")
+    stack.patch("Secret", "db", {"stringData": {"password": "rotated-by-hand"}}, app.namespace)
+    app.wait_until(lambda: app.live("ConfigMap", "settings")["data"] != before["data"], "self-heal")
+    app.wait()
+    assert password(app) == "rotated-by-hand"
+    assert app.live("ConfigMap", "hook") == hook
+    assert leaks(app, generated) | leaks(app, "rotated-by-hand") == set()
+
+
+def test_a_chart_sees_only_what_its_project_may_deploy(stack):
+    own, other = stack.new_namespace(), stack.new_namespace()
+    for namespace in own, other:
+        stack.create(secret("given", {"token": f"token-of-{namespace}"}, labels={"seen": "no"}), namespace)
+    stack.create(manifest("v1", "ServiceAccount", "given"), own)
+    spec = {
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": namespace} for namespace in (own, "argocd")],
+        "namespaceResourceBlacklist": [{"group": "", "kind": "ServiceAccount"}],
+    }
+    stack.create(manifest("argoproj.io/v1alpha1", "AppProject", project := unique("team"), {"spec": spec}))
+    template = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: seen}
+data:
+  own: {{ (lookup "v1" "Secret" .Release.Namespace "given").data.token | b64dec }}
+  all: '{{ range (lookup "v1" "Secret" "" "").items }}{{ .metadata.namespace }}{{ end }}'
+  hidden: '{{ list (lookup "v1" "Secret" .Values.other "given")
+    (lookup "v1" "Secret" "argocd" "argocd-secret") (lookup "v1" "ServiceAccount" .Release.Namespace "given")
+    (lookup "v1" "Namespace" "" "default") | toJson }}'
+"""
+    files = chart(template=template, values=f"other: {other}")
+    app = stack.app(files, namespace=own, spec={"project": project})
+    assert app.sync()["phase"] == "Succeeded"
+    seen = {"own": f"token-of-{own}", "all": own, "hidden": "[{},{},{},{}]"}
+    assert app.live("ConfigMap", "seen")["data"] == seen
+    api, masked = Api(stack.server_url, stack.admin_token), seen | {"own": "++++++++"}
+    assert json.loads(api.get(f"{APPS}/{app.name}/manifests")["manifests"][0])["data"] == masked
+    app.wait()
+    assert seen["own"] not in json.dumps(api.get(f"{APPS}/{app.name}/managed-resources"))
+
+
+def test_a_secret_that_cannot_be_read_fails_the_render(stack):
+    namespace = stack.new_namespace()
+    spec = {
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": namespace}],
+        "destinationServiceAccounts": [
+            {"server": "*", "namespace": "*", "defaultServiceAccount": "no-rights"}
+        ],
+    }
+    stack.create(manifest("argoproj.io/v1alpha1", "AppProject", project := unique("team"), {"spec": spec}))
+    app = stack.app(chart(template=PASSWORD), namespace=namespace, spec={"project": project}, automated=True)
+    app.wait_condition("ComparisonError", f"looks up Secret {namespace}/db, which cannot be read")
+    assert "operationState" not in app.status

@@ -1,0 +1,50 @@
+"""Where Tideward renders otherwise than Argo CD, as far as the Applications show it."""
+
+from collections.abc import Iterator
+
+from tideward.application import qualified_name, sources_of
+from tideward.controlplane.plane import ControlPlane
+from tideward.kube.resources import SECRETS
+from tideward.objects import Obj, dig, key_from
+from tideward.sources.service import SourceError
+from tideward.sources.spec import Helm, Kustomize, Source, parse
+from tideward.sources.tools.plan import numeric_version, unknown_variables
+
+
+def changed_helm(plane: ControlPlane) -> Iterator[tuple[str, str]]:
+    """A message and one Application that it concerns."""
+    for app in plane.applications.items():
+        for message in dict.fromkeys(_of_one(app)):
+            yield message, qualified_name(app)
+
+
+def _of_one(app: Obj) -> Iterator[str]:
+    for declared in sources_of(app):
+        try:
+            yield from _of_source(parse(Source, declared, "source"))
+        except SourceError:
+            continue  # It does not render at all.
+    types = [dig(app, "status", "sourceType"), *dig(app, "status", "sourceTypes", default=[])]
+    kinds = (key_from(entry).group_kind for entry in dig(app, "status", "resources", default=[]))
+    if "Helm" in types and SECRETS.group_kind in kinds:
+        yield "Charts with Secrets: if they call `lookup`, it now reads the cluster, and needs the right to"
+
+
+def _of_source(source: Source) -> Iterator[str]:
+    helm, kustomize = source.helm or Helm(), source.kustomize or Kustomize()
+    jsonnet = source.directory.jsonnet if source.directory else None
+    paths = (*helm.value_files, *(parameter.path for parameter in helm.file_parameters))
+    texts = [
+        *(parameter.value for parameter in helm.parameters),
+        *(path.removeprefix("$") for path in paths),  # That one names a source.
+        *kustomize.images,
+        *kustomize.common_labels.values(),
+        *(kustomize.common_annotations.values() if kustomize.common_annotations_envsubst else ()),
+        *(variable.value for variable in ((*jsonnet.tlas, *jsonnet.ext_vars) if jsonnet else ())),
+        *(variable.value for variable in (source.plugin.env if source.plugin else ())),
+    ]
+    if any(map(unknown_variables, texts)):
+        yield "Have a `$` that names no build variable: it and what follows now stay, so the value changes"
+    versions = (helm.kube_version, kustomize.kube_version)
+    if any(version.strip().removeprefix("v") != numeric_version(version) for version in versions):
+        yield "Have a suffix in kubeVersion: the chart now sees it"
