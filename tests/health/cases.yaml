@@ -18,7 +18,8 @@ apps/v1/StatefulSet:
   - [Healthy, "", {status: {observedGeneration: 1, updateRevision: a, currentRevision: a}}]
 apps/v1/DaemonSet:
   - [Progressing, latest spec, {metadata: {generation: 1}}]
-  - [Healthy, "", {spec: {updateStrategy: {type: OnDelete}}, status: {desiredNumberScheduled: 2}}]
+  - [Progressing, 0 of 2 Pods are available, {spec: {updateStrategy: {type: OnDelete}}, status: {desiredNumberScheduled: 2}}]
+  - [Healthy, "", {spec: {updateStrategy: {type: OnDelete}}, status: {desiredNumberScheduled: 2, numberAvailable: 2}}]
   - [Progressing, 0 of 2 Pods are updated, {status: {desiredNumberScheduled: 2}}]
   - [Progressing, 1 of 2 updated Pods, {status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1}}]
   - [Healthy, "", {status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 2}}]
@@ -36,7 +37,8 @@ batch/v1/CronJob:
   - [Healthy, suspended, {spec: {suspend: true}}]
   - [Progressing, "", {}]
   - [Healthy, "", {status: {}}]
-  - [Healthy, "", {status: {lastScheduleTime: "2031-01-02T00:00:00Z"}}]
+  - [Degraded, 2031-01-02, {status: {lastScheduleTime: "2031-01-02T00:00:00Z"}}]
+  - [Healthy, "", {status: {lastScheduleTime: "2031-01-02T00:00:00Z", active: [{name: a}]}}]
   - [Degraded, 2031-01-02, {status: {lastScheduleTime: "2031-01-02T00:00:00Z", lastSuccessfulTime: "2031-01-01T00:00:09Z"}}]
   - [Healthy, "", {status: {lastScheduleTime: "2031-01-02T00:00:00Z", lastSuccessfulTime: "2031-01-01T00:00:09Z", active: [{name: a}]}}]
 v1/Pod:
@@ -95,7 +97,11 @@ argoproj.io/v1alpha1/Workflow:
   - [Degraded, boom, {status: {phase: Error, message: boom}}]
   - [Unknown, "", {status: {phase: Odd}}]
 argoproj.io/v1alpha1/Application:
-  - [null, "", {status: {health: {status: Degraded}}}]
+  - [Degraded, Caused by, {status: {health: {status: Degraded, message: Caused by apps/Deployment:shop/web}}}]
+  - [null, "", {}]
+argoproj.io/v1alpha1/ApplicationSet:
+  - [Degraded, no such branch, {status: {conditions: [{type: ErrorOccurred, status: "True", message: no such branch}]}}]
+  - [Healthy, "", {status: {health: {status: Healthy}, conditions: [{type: ErrorOccurred, status: "False"}]}}]
 
 cert-manager.io/v1/Certificate:
   - [Progressing, "", {}]

@@ -62,7 +62,8 @@ def conditions(**statuses):
 @pytest.mark.parametrize(
     ("setting", "status", "expected"),
     [
-        ("", conditions(Ready="True"), None),
+        ("", conditions(Ready="False", Stalled="True"), "Degraded"),
+        ("", None, None),
         ("false", conditions(Ready="True"), None),
         ("true", conditions(Ready="True"), "Healthy"),
         ("true", conditions(Ready="False"), "Progressing"),
@@ -74,10 +75,10 @@ def conditions(**statuses):
         ("true", {"conditions": {"odd": "shape"}}, None),
         ("true", None, None),
         ("other.org/*, *.example.org/Data*", None, "Progressing"),
-        ("other.org/*", conditions(Ready="True"), None),
+        ("other.org/*", None, None),
     ],
 )
-async def test_the_generic_check_is_opt_in(setting, status, expected):
+async def test_the_generic_check(setting, status, expected):
     obj = make("db.example.org/v1/Database", {"metadata": {"generation": 2}, "status": status})
     health = await assess(obj, **{"tideward.health.generic": setting})
     assert (health and health.status) == expected

@@ -2,7 +2,10 @@
 
 import httpx
 
-from tests.support.manifests import config_map, deployment, manifest, service
+from tests.support.appsets import appset
+from tests.support.manifests import config_map, deployment, manifest, service, unique
+from tests.support.syncing import custom_kind
+from tests.support.tenants import application
 
 SCRIPT = "resource.customizations.health.ConfigMap"
 
@@ -49,3 +52,38 @@ def test_the_published_tree_reaches_pods_and_fills_the_summary(stack):
 
     wanted = {("Deployment", "ReplicaSet"), ("ReplicaSet", "Pod"), ("Service", "Endpoints")}
     app.wait_until(lambda: wanted <= edges(), "the tree")
+
+
+def test_an_application_whose_only_workload_was_deleted_is_not_healthy(stack):
+    app = stack.app({"a.yaml": [deployment(), config_map()]}, automated=True)
+    app.wait()
+
+    stack.delete("Deployment", "web", app.namespace)
+
+    assert "Deployment" in app.wait("OutOfSync", "Missing")["health"]["message"]
+
+
+def test_a_parent_names_the_cause_of_a_child_and_its_sync_does_not_wait_for_it(stack):
+    definition, thing = custom_kind(f"{unique()}.example")
+    stack.create(definition)
+    repo, into, name = stack.repository({"child/a.yaml": thing}), stack.new_namespace(), unique("child")
+    child = application(name, "default", url=repo.url, into=into, source={"path": "child"})
+    child["spec"]["syncPolicy"] = {"automated": {}}
+    repo.commit({"apps/a.yaml": child, "apps/b.yaml": config_map(name, wave=1)})
+    parent = stack.app(repo=repo, path="apps", namespace="argocd", automated=True)
+    stack.existing_app(name).wait()
+    stalled = [{"type": "Ready", "status": "False"}, {"type": "Stalled", "status": "True"}]
+
+    stack.patch(f"Thing.{definition['spec']['group']}", "one", {"status": {"conditions": stalled}}, into)
+
+    assert f"Thing:{into}/one" in parent.wait(health="Degraded")["health"]["message"]
+    broken = appset(
+        {"git": {"repoURL": repo.url, "revision": "no-such-branch", "files": [{"path": "*"}]}}, name=name
+    )
+    parent.wait(
+        health=None,
+        revision=parent.push({"apps/b.yaml": config_map(name, {}, wave=1), "apps/c.yaml": broken}),
+    )
+    assert parent.status["operationState"]["phase"] == "Succeeded"
+    parent.wait_until(lambda: "no-such-branch" in parent.status["health"]["message"])
+    stack.delete("ConfigMap", name)

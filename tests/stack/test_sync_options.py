@@ -1,6 +1,6 @@
 """Each sync option, and the order of prunes."""
 
-from tests.support.manifests import config_map, deployment, job, manifest, service, unique
+from tests.support.manifests import config_map, deployment, job, manifest, secret, service, unique
 from tests.support.syncing import (
     PREFIX,
     custom_kind,
@@ -183,7 +183,9 @@ def test_respect_ignore_differences(stack):
     spec = {
         "ignoreDifferences": [{"group": "apps", "kind": "Deployment", "jsonPointers": ["/spec/replicas"]}]
     }
-    apps = [stack.app(repo=repo, spec=spec, options=each) for each in ([], ["RespectIgnoreDifferences=true"])]
+    apps = [
+        stack.app(repo=repo, spec=spec, options=each) for each in (["RespectIgnoreDifferences=false"], [])
+    ]
     sync_all(*apps)
     for app in apps:
         stack.patch("Deployment", "web", {"spec": {"replicas": 2}}, app.namespace, subresource="scale")
@@ -194,6 +196,18 @@ def test_respect_ignore_differences(stack):
     assert [app.live("Deployment", "web")["spec"]["replicas"] for app in apps] == [1, 2]
     for app in apps:
         app.wait(revision=repo.head)
+
+
+def test_a_secrets_ignored_placeholder_does_not_overwrite_its_real_value(stack):
+    spec = {"ignoreDifferences": [{"kind": "Secret", "jsonPointers": ["/data"]}]}
+    app = stack.app({"a.yaml": secret("keys", {"token": "placeholder"})}, spec=spec, automated=True)
+    app.wait()
+    real = stack.patch("Secret", "keys", {"stringData": {"token": "real"}}, app.namespace)["data"]
+
+    app.wait(revision=app.push({"a.yaml": secret("keys", {"token": "placeholder"}, labels={"v": "2"})}))
+
+    live = app.live("Secret", "keys")
+    assert (live["metadata"]["labels"]["v"], live["data"]) == ("2", real)
 
 
 def test_create_namespace_and_its_managed_metadata(stack):

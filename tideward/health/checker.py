@@ -34,7 +34,7 @@ class HealthChecker:
         key = key_of(obj)
         check = self._check_for(key.group, key.kind, settings)
         if check is None:
-            return None
+            return generic.if_it_reports(obj) if generic.is_default(key.group, settings) else None
         if isinstance(check, Script):
             return await self._runner.assess(check, obj)
         try:
@@ -44,6 +44,7 @@ class HealthChecker:
             raise HealthCheckError(f"{key.short} has a field of an unexpected type: {error}") from error
 
     def has_check(self, group: str, kind: str, settings: Settings) -> bool:
+        """Whether the kind has one of its own."""
         try:
             return self._check_for(group, kind, settings) is not None
         except HealthCheckError:

@@ -1,4 +1,4 @@
-"""The opt-in check for custom resources that follow Kubernetes' conventions for `status`."""
+"""The check for custom resources that follow Kubernetes' conventions for `status`."""
 
 from collections.abc import Callable
 
@@ -12,11 +12,14 @@ SETTING = "tideward.health.generic"
 
 
 def find_check(group: str, kind: str, settings: Settings) -> Callable[[Obj], Health | None] | None:
-    """The setting is `true` for every custom resource, or a list of `<group>/<Kind>` globs."""
-    if settings.flag(SETTING):
-        return _if_it_reports if "." in group else None
+    """For a kind that the setting's `<group>/<Kind>` globs list: it is awaited before it reports, too."""
     patterns = settings.cm.get(SETTING, "").replace(",", " ").split()
     return ready if any(glob_match(pattern, f"{group}/{kind}") for pattern in patterns) else None
+
+
+def is_default(group: str, settings: Settings) -> bool:
+    """Whether `if_it_reports` judges those of a group's kinds that no other check covers."""
+    return "." in group and settings.cm.get(SETTING, "").strip().lower() != "false"
 
 
 def ready(obj: Obj) -> Health:
@@ -29,7 +32,7 @@ def ready(obj: Obj) -> Health:
     return judge(obj, "Ready", failed=PROGRESSING)
 
 
-def _if_it_reports(obj: Obj) -> Health | None:
+def if_it_reports(obj: Obj) -> Health | None:
     """Many kinds have no status at all, and a sync would wait on them for ever."""
     conditions = dig(obj, "status", "conditions", default=[])
     if not isinstance(conditions, list) or not all(isinstance(each, dict) for each in conditions):

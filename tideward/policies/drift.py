@@ -69,6 +69,6 @@ def _describe(item: Item, app: Obj) -> str:
     )
     rule = without_empty({**key._asdict(), "jsonPointers": [change.pointer for change in changes]})
     return (
-        f"{key.short} drifts again after each self-heal: {fields}. To let it be, add the sync option "
-        f"RespectIgnoreDifferences=true and this to the spec:\n{yaml.dump({'ignoreDifferences': [rule]})}"
+        f"{key.short} drifts again after each self-heal: {fields}. To let it be, add this to the "
+        f"spec:\n{yaml.dump({'ignoreDifferences': [rule]})}"
     )

@@ -13,7 +13,7 @@ from tideward.health.checker import HealthChecker
 from tideward.health.status import MISSING, UNKNOWN, Health, HealthCheckError
 from tideward.kube import depth
 from tideward.kube.apply import ApplyOptions
-from tideward.objects import Obj, ResourceKey, annotation_list, annotations_of
+from tideward.objects import Obj, ResourceKey, annotation_list, annotations_of, dig
 from tideward.reconcile.desired import Condition
 from tideward.reconcile.inventory import Inventory
 from tideward.reconcile.pairs import Pair
@@ -31,6 +31,8 @@ class Item:
     """Empty for an object that has no sync status, such as a hook."""
     health: Health | None = None
     diff: ObjectDiff | None = None
+    is_needed: bool = False
+    """It is missing, and of a kind whose health says whether the Application works."""
 
     @property
     def requires_pruning(self) -> bool:
@@ -88,6 +90,7 @@ async def compare(
         item.status = _sync_status(item, failed=comparison.failed)
         try:
             item.health = await _health(item.pair, checker, target)
+            item.is_needed = item.health == Health(MISSING) and _is_needed(item.pair, checker, target)
         except HealthCheckError as error:
             item.health = Health(UNKNOWN, str(error))
             message = f"error setting app health: failed to get health of {item.pair.key}: {error}"
@@ -139,6 +142,12 @@ def _sync_status(item: Item, *, failed: bool) -> str:
     if pair.is_live_hook or pair.is_skipped or (pair.desired is None and not pair.owned):
         return ""
     return SYNCED if item.diff and not item.diff.modified else OUT_OF_SYNC
+
+
+def _is_needed(pair: Pair, checker: HealthChecker, target: Target) -> bool:
+    expires = dig(pair.desired, "spec", "ttlSecondsAfterFinished") is not None
+    ignored = annotations_of(pair.desired).get(names.IGNORE_HEALTHCHECK) == "true"
+    return not (expires or ignored) and checker.has_check(*pair.key.group_kind, target.settings)
 
 
 async def _health(pair: Pair, checker: HealthChecker, target: Target) -> Health | None:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from tideward import names
 from tideward.application import (
     has_multiple_sources,
+    operation_running,
     operation_state,
     per_source,
     sources_of,
     sync_options_of,
 )
+from tideward.health.builtin import children
 from tideward.health.status import HEALTHY, MISSING, UNKNOWN, worst
 from tideward.objects import Obj, annotations_of, dig, group_version, key_from, without_empty
 from tideward.reconcile.comparison import OUT_OF_SYNC, SYNCED, Comparison, Item
@@ -23,6 +25,7 @@ DELETION_HELD = "DeletionHeldWarning"
 DELETION_CONDITIONS = ("DeletionError", DELETION_HELD)
 """A sync or a cascade sets and clears these, so a comparison leaves them."""
 _NAMED_CAUSES = 3
+_MAX_CAUSE = 300
 _MAX_MESSAGE = 8000
 
 
@@ -108,14 +111,15 @@ def _health_verdict(app: Obj, comparison: Comparison) -> Obj:
     items = [i for i in comparison.items if not is_hook(i.pair.live) and not i.pair.is_skipped]
     if items and all(item.pair.live is None for item in items):
         return {"status": MISSING}
-    judged = [(item.pair.key, item.health.status) for item in items if item.health and _counts(app, item)]
-    status = worst(verdict for _, verdict in judged)
+    judged = [(item.pair.key, item.health) for item in items if item.health and _counts(app, item)]
+    status = worst(health.status for _, health in judged)
     if status == HEALTHY:
         return {"status": status}
     causes = [
         f"{'/'.join(filter(None, key[:2]))}:{'/'.join(filter(None, key[2:]))}"
-        for key, verdict in judged
-        if verdict == status
+        + (f" ({health.message[:_MAX_CAUSE]})" if key.group_kind in children.KINDS and health.message else "")
+        for key, health in judged
+        if health.status == status
     ]
     more = f" and {len(causes) - _NAMED_CAUSES} more" if len(causes) > _NAMED_CAUSES else ""
     return {"status": status, "message": f"Caused by {', '.join(causes[:_NAMED_CAUSES])}{more}"}
@@ -123,7 +127,9 @@ def _health_verdict(app: Obj, comparison: Comparison) -> Obj:
 
 def _counts(app: Obj, item: Item) -> bool:
     live = item.pair.live
-    if live is None or annotations_of(live).get(names.IGNORE_HEALTHCHECK) == "true":
+    if live is None:
+        return item.is_needed and not operation_running(app)  # A sync may be about to create it.
+    if annotations_of(live).get(names.IGNORE_HEALTHCHECK) == "true":
         return False
     if item.pair.key.group_kind == APPLICATION_KIND:
         itself = dig(live, "metadata", "uid") == dig(app, "metadata", "uid")

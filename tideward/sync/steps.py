@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tideward import names
+from tideward.application import sync_options_of
 from tideward.diff.ignore import IgnoreRules
 from tideward.errors import TidewardError
+from tideward.health.builtin import children
 from tideward.health.status import HealthCheckError
 from tideward.kube.apply import ApplyOptions
 from tideward.kube.client import ApiError
@@ -158,7 +160,8 @@ class Steps:
     async def _request_for(self, task: Task) -> tuple[Obj, ApplyOptions]:
         """What to send and how, in a dry run as in a real one."""
         desired = task.obj
-        if task.live and "RespectIgnoreDifferences=true" in self.request.options:
+        options = list(self.request.options), sync_options_of(self.target.app)
+        if task.live and hooks.option_value("RespectIgnoreDifferences", *options) != "false":
             desired = await self.rules.respect(desired, task.live)
         return desired, await self.rules.keeping(self.options_for(task), desired, task.live)
 
@@ -180,8 +183,13 @@ class Steps:
             if live is None:
                 self.results.conclude(task.key, task.step.phase, ERROR, "it vanished during the sync")
                 continue
+            checker, kind = self.engine.checker, task.key.group_kind
+            # A child may be waiting for a person, or for the very fix that this sync brings.
+            if kind in children.KINDS and not checker.uses_script(*kind, self.target.settings):
+                self.results.conclude(task.key, task.step.phase, SUCCEEDED)
+                continue
             try:
-                health = await self.engine.checker.assess(live, self.target.settings)
+                health = await checker.assess(live, self.target.settings)
             except HealthCheckError as error:
                 self.results.conclude(task.key, task.step.phase, ERROR, f"its health check failed: {error}")
                 continue

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from tideward.health.builtin import batch, cluster, network, pods, scaling, workloads
+from tideward.health.builtin import batch, children, cluster, network, pods, scaling, workloads
 from tideward.health.status import Health, HealthCheckError
 from tideward.objects import Obj
 
-Check = Callable[[Obj], Health]
+Check = Callable[[Obj], Health | None]
 
 
 def _only(check: Check, *versions: str) -> Check:
     """Other versions have other fields, and a guess at them could call a broken object healthy."""
 
-    def check_version(obj: Obj) -> Health:
+    def check_version(obj: Obj) -> Health | None:
         if obj["apiVersion"].rpartition("/")[2] not in versions:
             raise HealthCheckError(f"unsupported {obj['kind']} version: {obj['apiVersion']}")
         return check(obj)
@@ -30,6 +30,8 @@ CHECKS: dict[tuple[str, str], Check] = {
     ("apps", "Deployment"): _only(workloads.deployment, "v1"),
     ("apps", "ReplicaSet"): _only(workloads.replica_set, "v1"),
     ("apps", "StatefulSet"): _only(workloads.stateful_set, "v1"),
+    ("argoproj.io", "Application"): children.application,
+    ("argoproj.io", "ApplicationSet"): children.application_set,
     ("argoproj.io", "Workflow"): batch.workflow,
     ("autoscaling", "HorizontalPodAutoscaler"): _only(scaling.horizontal_pod_autoscaler, "v1", "v2"),
     ("batch", "CronJob"): batch.cron_job,

@@ -31,7 +31,7 @@ def cron_job(obj: Obj) -> Health:
     if status is None:
         return Health(PROGRESSING, "Waiting for the CronJob's status")
     succeeded, scheduled = status.get("lastSuccessfulTime"), status.get("lastScheduleTime")
-    if succeeded and scheduled and succeeded < scheduled and not status.get("active"):
+    if scheduled and (succeeded or "") < scheduled and not status.get("active"):
         return Health(DEGRADED, f"The run of {scheduled} did not succeed")
     return Health(HEALTHY)
 

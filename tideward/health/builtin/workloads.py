@@ -55,13 +55,14 @@ def stateful_set(obj: Obj) -> Health:
 def daemon_set(obj: Obj) -> Health:
     if is_stale(obj):
         return _UNSEEN
-    if dig(obj, "spec", "updateStrategy", "type") == "OnDelete":
-        return Health(HEALTHY)
-    wanted = count(obj, "desiredNumberScheduled")
-    if (updated := count(obj, "updatedNumberScheduled")) < wanted:
+    wanted, rolls = (
+        count(obj, "desiredNumberScheduled"),
+        dig(obj, "spec", "updateStrategy", "type") != "OnDelete",
+    )
+    if rolls and (updated := count(obj, "updatedNumberScheduled")) < wanted:
         return _waiting(f"{updated} of {wanted} Pods are updated")
     if (available := count(obj, "numberAvailable")) < wanted:
-        return _waiting(f"{available} of {wanted} updated Pods are available")
+        return _waiting(f"{available} of {wanted} {'updated ' if rolls else ''}Pods are available")
     return Health(HEALTHY)
 
 
