@@ -1,8 +1,14 @@
 """A sync is judged by what it did, and the status follows it."""
 
+import json
+
+from aiohttp import web
+
 from tests.support.deleting import approve, bound, claim
+from tests.support.faulty_api import proxy_to
 from tests.support.manifests import config_map, deployment, job, manifest
 from tests.support.syncing import hook, present, release, results, with_options
+from tideward.names import ATTEMPTS
 from tideward.objects import merge_patch
 
 
@@ -118,3 +124,24 @@ def test_a_pruned_object_that_a_finalizer_holds_is_said_to_be_terminating(stack)
     stack.patch("ConfigMap", "old", {"metadata": {"finalizers": None}}, app.namespace)
     app.wait()
     assert not app.conditions
+
+
+def test_an_internal_error_is_waited_out_but_not_for_ever(stack):
+    def internal_error(request):
+        body = {"kind": "Status", "code": 500, "reason": "InternalError", "message": "the range is full"}
+        writes = request.method == "PATCH" and "dryRun" not in request.query
+        return web.json_response(body, status=500) if writes else None
+
+    with proxy_to(stack) as proxy:
+        proxy.fault = internal_error
+        stack.create(proxy.cluster_secret())
+        app = stack.app({"a.yaml": config_map()}, spec={"destination": {"server": proxy.url}})
+        app.start_sync()
+        app.wait_until(lambda: "waiting to go on" in app.status["operationState"]["message"])
+
+        attempts = json.loads(app.get()["metadata"]["annotations"][ATTEMPTS])
+        assert attempts[-1]["refusedSince"]
+        attempts[-1]["refusedSince"] = "2020-01-01T00:00:00Z"
+        app.patch({"metadata": {"annotations": {ATTEMPTS: json.dumps(attempts)}}})
+
+        assert "the range is full" in app.wait_operation("Error")["message"]
