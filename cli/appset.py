@@ -202,7 +202,11 @@ def _read_sets(file: Path) -> list[Obj]:
 def _check_names(applications: list[Obj]) -> None:
     """After the Applications are printed, since they show where a name came from."""
     from tideward.appsets.validation import name_problems
+    from tideward.generators.missing import problem_in
 
+    for app in applications:
+        if missing := problem_in(app):
+            raise TidewardError(f"Application {name_of(app)}: {missing}")
     for namespace in sorted(set(map(namespace_of, applications))):
         own = [app for app in applications if namespace_of(app) == namespace]
         holders = Counter(map(name_of, own))

@@ -12,6 +12,7 @@ from tideward.doctor import keys
 from tideward.doctor.deletions import changed_defaults
 from tideward.doctor.findings import Finding, Level
 from tideward.doctor.rules import changed_rules, possibly_changed_rules
+from tideward.doctor.verdicts import changed_verdicts
 from tideward.errors import TidewardError
 from tideward.generators import providers
 from tideward.health.checker import HealthChecker
@@ -38,6 +39,7 @@ def review(plane: ControlPlane, checker: HealthChecker, plugins: set[str]) -> li
         hits += _generators(qualified_name(appset), dig(appset, "spec", "generators", default=[]))
     with contextlib.suppress(SettingsError):  # The settings' own finding, or the set's condition, says so.
         hits += [("note", "deletions", message, name) for message, name in changed_defaults(plane)]
+        hits += [("note", "verdicts", message, name) for message, name in changed_verdicts(plane, checker)]
     with contextlib.suppress(SettingsError):
         hits += [("warning", "rules", message, name) for message, name in changed_rules(plane)]
         hits += [("note", "rules", message, name) for message, name in possibly_changed_rules(plane)]
@@ -124,7 +126,9 @@ def _health(app: Obj, checker: HealthChecker, settings: Settings) -> Iterator[_H
                 subject,
             )
         elif "." in group and not group.endswith(".k8s.io"):
-            message = "Kinds without a health check here; Argo CD may have one without recording its verdict"
+            message = (
+                "Kinds that only their standard conditions judge here; Argo CD may have a check for them"
+            )
             yield "note", "health", message, subject
 
 

@@ -21,10 +21,14 @@ async def generate(spec: Obj, context: Context) -> list[Parameters]:
     if not (rules := fields.mappings(spec, "files")):
         raise GeneratorError("it needs `directories` or `files`")
     sets = []
-    for path, text in (await _files(request, rules, context)).items():
-        directory, filename = posixpath.split(path)
-        where = _path_parameters(directory or ".", filename, prefix, go=context.go)
-        sets += [(content if context.go else flatten(content)) | where for content in _contents(path, text)]
+    texts = await _files(request, rules, context)
+    with yaml.alias_budget():
+        for path, text in texts.items():
+            directory, filename = posixpath.split(path)
+            where = _path_parameters(directory or ".", filename, prefix, go=context.go)
+            sets += [
+                (content if context.go else flatten(content)) | where for content in _contents(path, text)
+            ]
     return sets
 
 
