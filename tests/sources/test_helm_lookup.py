@@ -132,3 +132,21 @@ async def test_the_view_serves_only_reads_by_whoever_has_its_kubeconfig(bench, r
             assert (await session.get(server.rpartition("/")[0] + "/other" + path)).status == 403
         with pytest.raises(aiohttp.ClientConnectionError):
             await session.get(server + path)
+
+
+async def test_a_random_value_is_not_drawn_again_for_what_its_own_sync_changed(bench, repo):
+    template = """\
+apiVersion: x.io/v1
+kind: X
+metadata: {name: own, annotations: {roll: '{{ randAlphaNum 8 }}', at: '{{ now | unixEpoch }}'}}
+size: {{ dig "size" 1 (lookup "x.io/v1" "X" "prod" "own") }}
+"""
+    repo.commit(chart(template=template))
+
+    async def rendered(**live):
+        answers = {Question("x.io/v1", "X", "prod", "own").text: manifest("x.io/v1", "X", "own", live)}
+        return (await bench.objects(at(repo), **CLUSTER, answers=answers))[0]
+
+    first = await rendered(size=2, status="starting")
+    assert await rendered(size=2, status="ready") == first
+    assert (await rendered(size=3, status="ready"))["size"] == 3

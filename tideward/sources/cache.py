@@ -1,10 +1,13 @@
 """Turning a plan into manifests in the store, at most once for the same inputs."""
 
+import asyncio
 import contextlib
 import os
 import time
 from collections import defaultdict
 from typing import NamedTuple
+
+import orjson
 
 from tideward.errors import TidewardError
 from tideward.lru import Lru
@@ -16,7 +19,7 @@ from tideward.sources.concurrency import Flights, Slots, in_thread
 from tideward.sources.files import DamagedCacheError
 from tideward.sources.inputs import CheckoutLostError
 from tideward.sources.limits import OUTPUT_SIZE, show_size
-from tideward.sources.lookups import Seen, objects_of
+from tideward.sources.lookups import Answers, Seen, differs_by_chance, objects_of
 from tideward.sources.service import SourceError
 from tideward.sources.tools.output import safe_message
 from tideward.sources.tools.plan import REPOSITORY, Job, Plan
@@ -137,12 +140,11 @@ class RenderCache:
             stored.decode() if stored else known.digest if known and known.expires > time.time() else None
         )
         asked: tuple[str, ...] = ()
-        if digest is None and plan.run and (entry := await self._store.get(f"seen/{keys.seen}")):
-            seen = Seen.model_validate_json(entry)
+        if digest is None and plan.run and (seen := await self._seen(keys)):
             asked = tuple(seen.answers)
             if not all(question in answers for question in asked):
                 return _Output("", asked)
-            digest = seen.digest if seen.stands(answers) else None
+            digest = None if seen.news(answers) else seen.digest
         if digest is None:
             if (failure := self._failures.get(keys.run)) and failure[1] > time.time():
                 raise SourceError(failure[0])
@@ -162,10 +164,13 @@ class RenderCache:
         asked = tuple(sorted(job.asked))
         if job.lacks_answers:
             return _Output("", asked)
+        used = {question: job.request.answers[question] for question in asked}
+        if asked and not job.scope.hard:
+            content = await self._steadied(content, used, keys, job, plan)
         digest = await self._store.put_content(content)
         ttl = job.scope.limits.unpinned_seconds if plan.unpinned else None
         if asked:
-            used, namespace = {q: job.request.answers[q] for q in asked}, job.request.destination_namespace
+            namespace = job.request.destination_namespace
             seen = await in_thread(lambda: Seen.of(digest, content, used, namespace))
             await self._store.put(f"seen/{keys.seen}", seen.model_dump_json().encode(), ttl=ttl)
             # A remote input may have begun to look things up.
@@ -176,6 +181,28 @@ class RenderCache:
             await self._store.put(f"render/{key}", digest.encode(), ttl=ttl)
         self._known.put(key, _Known(digest, float("inf") if ttl is None else time.time() + ttl))
         return _Output(digest)
+
+    async def _seen(self, keys: Keys) -> Seen | None:
+        entry = await self._store.get(f"seen/{keys.seen}")
+        return Seen.model_validate_json(entry) if entry else None
+
+    async def _steadied(self, content: bytes, answers: Answers, keys: Keys, job: Job, plan: Plan) -> bytes:
+        """The last render, if only its own objects have changed and only random values would follow.
+
+        A chart that looks up its Deployment and has a random annotation would otherwise sync for ever.
+        """
+        last = await self._seen(keys)
+        if last is None or last.answers.keys() != answers.keys() or not last.news(answers) <= set(last.own):
+            return content
+        old = await self._store.get_content(last.digest)
+        if old is None or old == content:
+            return content
+        await asyncio.sleep(1 - time.time() % 1)  # So that a timestamp differs too.
+        runs = old, content, await self._run_tool(keys, job, plan)
+        steady = not job.lacks_answers and await in_thread(
+            lambda: differs_by_chance(*map(orjson.loads, runs))
+        )
+        return old if steady else content
 
     async def _run_tool(self, keys: Keys, job: Job, plan: Plan) -> bytes:
         url = job.origin.access.url.text

@@ -43,31 +43,51 @@ class Seen(BaseModel):
     answers: dict[str, str]
     written: dict[str, str]
     """For a question about a Secret or a ConfigMap that the render itself declares, that one's data."""
+    own: list[str]
+    """The questions whose answers a sync of this render may change."""
 
     @classmethod
     def of(cls, digest: str, manifests: bytes, answers: Answers, namespace: str) -> "Seen":
         declared = {
-            Question("v1", obj["kind"], namespace_of(obj) or namespace, name_of(obj)).text: _data_key(obj)
+            Question(obj["apiVersion"], obj["kind"], namespace_of(obj) or namespace, name_of(obj)): obj
             for obj in orjson.loads(manifests)
-            if obj["apiVersion"] == "v1" and obj["kind"] in ("Secret", "ConfigMap")
         }
+        names = {(each.kind, name) for each in declared for name in (each.name, "")}
+        asked = {text: Question.parse(text) for text in answers}
         return cls(
             digest=digest,
-            answers={question: fingerprint(answer) for question, answer in answers.items()},
-            written={question: key for question, key in declared.items() if question in answers},
+            answers={text: fingerprint(answer) for text, answer in answers.items()},
+            written={
+                text: _data_key(declared[question])
+                for text, question in asked.items()
+                if question in declared and question[:2] in (("v1", "Secret"), ("v1", "ConfigMap"))
+            },
+            own=[text for text, question in asked.items() if (question.kind, question.name) in names],
         )
 
-    def stands(self, answers: Answers) -> bool:
-        """Finding its own data in the cluster is no news to a render.
+    def news(self, answers: Answers) -> set[str]:
+        """The questions whose answers call for another render.
 
-        Were it made again for that, each sync of a chart with a random value would call for the next.
+        Finding its own data in the cluster is no news to a render, or the first sync would call for a second.
         Nor is the loss of that data, which a self-heal then puts back as it was.
         """
-        return all(
-            fingerprint(answer := answers[question]) == known
-            or (question in self.written and (not answer or _data_key(answer) == self.written[question]))
-            for question, known in self.answers.items()
-        )
+        return {
+            text
+            for text, answer in answers.items()
+            if text in self.answers
+            and fingerprint(answer) != self.answers[text]
+            and not (text in self.written and (not answer or _data_key(answer) == self.written[text]))
+        }
+
+
+def differs_by_chance(old: Any, new: Any, again: Any) -> bool:
+    """Whether `new` differs from `old` only in values where it also differs from its own repetition."""
+    if all(isinstance(each, dict) for each in (old, new, again)):
+        same_shape = old.keys() == new.keys() == again.keys()
+        return same_shape and all(differs_by_chance(old[key], new[key], again[key]) for key in new)
+    if all(isinstance(each, list) for each in (old, new, again)):
+        return len(old) == len(new) == len(again) and all(map(differs_by_chance, old, new, again))
+    return bool(old == new or new != again)
 
 
 def objects_of(answers: Answers) -> Iterator[Obj]:
