@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tideward.concurrency import map_limited
 from tideward.controlplane.clusters import Cluster
+from tideward.errors import TidewardError
 from tideward.kube.client import ApiError, KubeClient
 from tideward.kube.discovery import Discovery
 from tideward.kube.resources import ApiResource
@@ -62,6 +63,13 @@ class Lookups:
                 raise ClusterUnreadError(question, error) from None
 
         return dict(await map_limited(one, list(questions), _AT_ONCE))
+
+    async def confirm(self, answers: Answers) -> bool:
+        """Whether they still hold. Doubt gives False."""
+        try:
+            return not answers or answers == await self.answer(answers)
+        except TidewardError:
+            return False
 
     async def _answer(self, question: Question) -> Obj:
         group, _, version = question.api_version.rpartition("/")

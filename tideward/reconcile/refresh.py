@@ -149,6 +149,8 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
     comparison = await compare(
         target, inventory, engine.checker, render_error=render_error, hard=checked.hard
     )
+    if await engine.renders.is_overtaken(render, target.lookups):
+        raise _StaleError  # A password that was set since the check would pass for drift.
     hold_flapping(comparison, lambda resource: engine.watchlist.held_health(key, resource))
     findings.comparison, findings.conditions = comparison, comparison.conditions
     findings.conditions += [

@@ -9,7 +9,7 @@ from tideward.errors import TidewardError
 from tideward.objects import Obj, fingerprint
 from tideward.reconcile.lookups import ClusterUnreadError, Lookups
 from tideward.reconcile.messages import Render, Ticket
-from tideward.sources.lookups import Answers, objects_of
+from tideward.sources.lookups import Answers, Question, objects_of
 from tideward.sources.service import LookUp, Rendered, RenderRequest, SourceError, SourceService
 from tideward.store import Store
 
@@ -66,9 +66,14 @@ class Renders:
         if not render.looks_up:
             return True
         answers = await self._answers(render)
-        with contextlib.suppress(TidewardError):
-            return answers is not None and answers == await lookups.answer(answers)
-        return False
+        return answers is not None and await lookups.confirm(answers)
+
+    async def is_overtaken(self, render: Render, lookups: Lookups) -> bool:
+        """Whether a Secret that it looked up by name has changed. Other answers may never hold still."""
+        answers = await self._answers(render) or {}
+        asked = {text: Question.parse(text) for text in answers}
+        secrets = {text: answers[text] for text, each in asked.items() if each.kind == "Secret" and each.name}
+        return not await lookups.confirm(secrets)
 
     async def quickly(self, request: RenderRequest) -> Render | Ticket:
         """The render, if it takes only milliseconds; else a ticket for the `render` task queue."""
