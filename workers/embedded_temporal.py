@@ -50,7 +50,7 @@ class EmbeddedTemporal:
         self.cli = programs.locate("temporal")
         self._retention_seconds = retention_seconds
         self._database = folder / "temporal.db"
-        usual = {"grpc": USUAL_PORT, "ui": USUAL_UI_PORT}
+        usual = {"grpc": USUAL_PORT, "ui": USUAL_UI_PORT, "http": None, "metrics": None}
         self._ports = loopback.choose_ports(
             folder / "ports.json", usual if usual_ports else dict.fromkeys(usual)
         )
@@ -63,6 +63,10 @@ class EmbeddedTemporal:
             is_ready=self._is_ready,
             environment={"TEMPORAL_VERSION_CHECK_DISABLED": "1"},
         )
+
+    @property
+    def ports(self) -> list[int]:
+        return list(self._ports.values())
 
     def start(self) -> None:
         self.process.start()
@@ -97,6 +101,8 @@ class EmbeddedTemporal:
             f"--ip={loopback.HOST}",
             f"--port={self._ports['grpc']}",
             f"--ui-port={self._ports['ui']}",
+            f"--http-port={self._ports['http']}",
+            f"--metrics-port={self._ports['metrics']}",
             f"--namespace={self.namespace}",
             f"--db-filename={self._database}",
             "--sqlite-pragma=journal_mode=wal",
@@ -106,7 +112,7 @@ class EmbeddedTemporal:
 
     def _is_ready(self) -> bool:
         """Setting the retention, for which the server has no flag, doubles as the proof that it serves."""
-        if not all(loopback.accepts_connections(port) for port in self._ports.values()):
+        if not all(loopback.accepts_connections(port) for port in (self._ports["grpc"], self._ports["ui"])):
             return False
         retention = f"--retention={self._retention_seconds:.0f}s"
         result = self.run_cli("operator", "namespace", "update", retention)

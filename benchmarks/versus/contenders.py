@@ -68,7 +68,11 @@ def _tideward(cluster, folder, environment):
         "state-dir": folder / "state",
         "listen": f"{loopback.HOST}:{port}",
     }
-    environment = {**environment, "ARGOCD_SERVER_INSECURE": "true"}
+    environment = {
+        **environment,
+        "ARGOCD_SERVER_INSECURE": "true",
+        "TIDEWARD_ALLOWED_LOCAL_ADDRESSES": "loopback",
+    }
     run = _child("tideward", [*TIDEWARD, "run", *_flags(flags)], folder, port, environment)
     return Contender(f"http://{loopback.HOST}:{port}/api/webhook", [temporal.process], [run])
 

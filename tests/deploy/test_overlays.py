@@ -193,7 +193,15 @@ def check_metrics(controller, server, home, target):
 
 def test_the_single_pod_lets_a_step_end_before_it_stops(control_plane, deploy, stack_of_pods, repo, tmp_path):
     cluster, home = control_plane, deploy("single-pod")
-    pod = stack_of_pods(Pod(cluster, home, "tideward", tmp_path / "pod"))
+    pod = stack_of_pods(
+        Pod(
+            cluster,
+            home,
+            "tideward",
+            tmp_path / "pod",
+            environment={"TIDEWARD_ALLOWED_LOCAL_ADDRESSES": "loopback"},
+        )
+    )
     pod.wait_ready()
     asked, answer = threading.Event(), threading.Event()
 

@@ -1,7 +1,9 @@
 """The render cache is keyed by content, not by commit."""
 
 import asyncio
+import json
 
+from tests.sources.test_plugins import install
 from tests.support.manifests import config_map
 from tests.support.sources import Bench, at, chart, values_of
 
@@ -66,19 +68,19 @@ async def test_only_the_variables_and_capabilities_in_use_are_in_the_key(bench, 
     assert await bench.quick(at(repo, "c"), api_versions=["x.io/v1"]) is None
 
 
-async def test_a_render_with_unpinned_remote_inputs_expires(bench, repo, web):
-    server = web()
-    repo.commit(chart())
-    source = at(repo, helm={"valueFiles": [f"{server.url}/v.yaml"]})
+async def test_a_render_with_unknown_inputs_expires(bench, repo, tmp_path):
+    outside = tmp_path / "outside.json"
+    install(bench, "cat", f"cat {outside}")
+    repo.commit({"a": "1"})
 
-    async def size_after_publishing(size):
-        server.routes["/v.yaml"] = f"size: {size}".encode()
-        return values_of(await bench.objects(source))["size"]
+    async def rendered_after_writing(name):
+        outside.write_text(json.dumps(config_map(name)))
+        return (await bench.objects(at(repo, plugin={"name": "cat"})))[0]["metadata"]["name"]
 
-    assert (await size_after_publishing(1), await size_after_publishing(2)) == (1, 1)
+    assert [await rendered_after_writing(name) for name in "ab"] == ["a", "a"]
     bench.params({"reposerver.repo.cache.expiration": "1ms"})
     repo.commit()
-    assert (await size_after_publishing(3), await size_after_publishing(4)) == (3, 4)
+    assert [await rendered_after_writing(name) for name in "cd"] == ["c", "d"]
 
 
 async def test_a_damaged_render_is_rendered_again(bench, repo):

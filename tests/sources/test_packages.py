@@ -36,7 +36,7 @@ async def test_a_private_chart_repository(bench, web, tmp_path):
     assert (rendered.revisions, rendered.source_types) == (["1.10.0"], ["Helm"])
     server.requests.clear()
     assert await bench.render(release(server.url, "1.10.0")) == rendered
-    assert not server.requests
+    assert [path for path, _ in server.requests] == ["/index.yaml"]
     assert "HTTP 401" in await bench.error(release(server.url, "1.10.0"), project="other")
 
     server.publish_chart("web", "1.11.0")
@@ -52,10 +52,11 @@ async def test_a_private_chart_repository(bench, web, tmp_path):
     assert state.status == "Successful"
 
 
-async def test_a_hard_refresh_downloads_a_republished_version(bench, web):
+async def test_a_hard_refresh_downloads_a_version_republished_with_no_digest(bench, web):
     server = web()
     for size, hard, expected in ((1, False, 1), (2, False, 1), (2, True, 2), (2, False, 2)):
         server.publish_chart("web", "1.0.0", values=f"size: {size}")
+        server.routes["/index.yaml"] = server.routes["/index.yaml"].replace(b"digest:", b"other:")
         assert values_of(await bench.objects(release(server.url, "1.0.0"), hard=hard)) == {"size": expected}
 
 

@@ -7,7 +7,8 @@ import tempfile
 import pytest
 
 from tests.support.manifests import config_map
-from tests.support.sources import at
+from tests.support.repository import Repository
+from tests.support.sources import at, names
 from tideward.sources.service import SourceError, TreeRequest
 
 
@@ -118,3 +119,25 @@ async def test_which_policy_applies(bench, repo, keys, sign):
     assert "'lenient' is not one of" in await bench.error(at(repo))
     bench.context.project = lambda _name: None
     assert "the project 'default' does not exist" in await bench.error(at(repo))
+
+
+async def test_a_remote_base_is_signed_or_pinned(bench, repo, keys, sign, tmp_path):
+    def use(revision):
+        repo.commit({"kustomization.yaml": {"resources": [f"{base.url}//?ref={revision}"]}})
+        sign("alice")
+
+    base = Repository(tmp_path / "base")
+    unsigned = base.commit({"kustomization.yaml": "resources: [a.yaml]", "a.yaml": config_map("base")})
+    bench.project("default", signatureKeys=[{"keyID": keys.ids["alice"]}])
+    for revision in ("main", unsigned[:10]):
+        use(revision)
+        assert f"the commit {unsigned[:7]} is not signed" in await bench.error(at(repo))
+    use(unsigned)
+    assert names(await bench.objects(at(repo))) == ["base"]
+
+    # An id vouches for nothing in a commit that nobody had to sign.
+    bench.project("default", sourceIntegrity=policies(keys, "head", url=base.url))
+    assert "is not signed" in await bench.error(at(repo))
+    base.git("commit", "--allow-empty", f"--gpg-sign={keys.ids['alice']}", "--message", "Signed")
+    use("main")
+    assert names(await bench.objects(at(repo))) == ["base"]

@@ -1,14 +1,18 @@
 """Sources on the real stack: from an Application in the cluster to live objects."""
 
 import json
+from ipaddress import ip_address
 
 import redis
+from yarl import URL
 
 from tests.support.manifests import config_map, manifest, unique
 from tests.support.source_servers import WebServer, basic, hanging_server, redis_server
 from tests.support.sources import at, chart, repository_secret
 from tests.support.waiting import wait_until
 from tideward import programs
+from tideward.sources import addresses
+from tideward.sources.addresses import AddressRules
 from workers.dev.tideward_process import TIDEWARD
 from workers.processes import Child
 
@@ -135,3 +139,9 @@ def test_a_renderer_in_its_own_process_with_redis(stack, tmp_path):
         finally:
             for each in roles:
                 each.stop()
+
+
+def test_the_dev_stack_opens_loopback_except_its_temporal_and_etcd(stack):
+    rules = AddressRules.parse(stack.worker.environment[addresses.VARIABLE].split(","))
+    own = [URL(stack.temporal.ui_url).port, *stack.temporal.ports, *stack.parts.etcd_ports]
+    assert [port for port in (*own, 3000) if rules.permits(ip_address("127.0.0.1"), port)] == [3000]

@@ -100,6 +100,7 @@ class WebServer:
             "name": name,
             "version": version,
             "urls": [url],
+            "digest": hashlib.sha256((download_from or self).routes[f"/{file}"]).hexdigest(),
         }
         entries = {chart_name: list(versions.values()) for chart_name, versions in self._charts.items()}
         self.routes["/index.yaml"] = yaml.safe_dump({"apiVersion": "v1", "entries": entries}).encode()

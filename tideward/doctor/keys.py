@@ -85,6 +85,7 @@ PARAMETERS = (
     "server.insecure",
     "server.rootpath",
     "server.sync.replace.allowed",
+    "tideward.allowed.local.addresses",
     "tideward.applicationset.deletion.guard.count",
     "tideward.applicationset.deletion.guard.percent",
     "tideward.controller.shard.by",

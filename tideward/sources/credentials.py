@@ -1,5 +1,6 @@
 """Which credentials go with a URL, from `repository` and `repo-creds` Secrets."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,8 +8,9 @@ from urllib.parse import unquote
 
 from tideward.controlplane.secrets import secret_data
 from tideward.objects import Obj, fingerprint, name_of
+from tideward.sources.addresses import AddressRules, HostPort
 from tideward.sources.service import SourceError
-from tideward.sources.urls import Url, normalize_url, parse_url, redact
+from tideward.sources.urls import Url, normalize_url, parse_url, redact, server_of
 
 _UNSUPPORTED = (
     "gcpServiceAccountKey",
@@ -56,6 +58,7 @@ class Access:
     known_hosts: str = field(default="", repr=False)
     note: str = ""
     """Why credentials were withheld."""
+    addresses: AddressRules = field(default_factory=AddressRules, repr=False)
 
     def __getitem__(self, key: str) -> str:
         # `echo token | base64` is how a line end gets into a Secret.
@@ -75,7 +78,7 @@ class Access:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that could change a server's answer."""
-        return fingerprint([self.key, dict(self.data), self.ca, self.known_hosts])
+        return fingerprint([self.key, dict(self.data), self.ca, self.known_hosts, hash(self.addresses)])
 
     def check_supported(self) -> None:
         found = [key for key in _UNSUPPORTED if self[key]]
@@ -99,6 +102,17 @@ class Credentials:
         self.repositories = [RepositorySecret(name_of(s), secret_data(s)) for s in repositories]
         self._templates = [RepositorySecret(name_of(s), secret_data(s)) for s in templates]
         self._templates.sort(key=lambda secret: -len(secret.url))
+
+    @cached_property
+    def operators_servers(self) -> frozenset[HostPort]:
+        """What the Secrets of no project name. No tenant can write those."""
+        shared = [secret for secret in (*self.repositories, *self._templates) if not secret.project]
+        servers = {server for secret in shared for server in helper_servers(secret.data)}
+        for secret in shared:
+            with contextlib.suppress(SourceError):
+                url = parse_url(secret.data.get("url", ""))
+                servers.add((url.host, url.port))
+        return frozenset(servers)
 
     def usable(self, project: str) -> list[RepositorySecret]:
         """The project's own Secrets first, then those of no project."""
@@ -141,6 +155,12 @@ class Credentials:
             if secret.project in ("", project) and wanted.startswith(prefix) and secret.same_host(url):
                 return secret
         return None
+
+
+def helper_servers(data: Mapping[str, str]) -> set[HostPort]:
+    """Whom a Secret has us call besides its repository."""
+    addresses = (data.get(key, "").strip() for key in ("proxy", "githubAppEnterpriseBaseUrl"))
+    return {server_of(address) for address in addresses if address}
 
 
 def _comparable(url: str) -> str:

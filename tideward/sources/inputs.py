@@ -34,6 +34,7 @@ class Inputs:
         self.files = files
         self._entries: dict[str, Entry] = {}
         self._empty_folders: set[str] = set()
+        self._used: set[tuple[str, str, str]] = set()
         self.left_out: dict[str, str] = {}
         """Links and submodules that lead nowhere: the path, and its part below the folder that was added."""
 
@@ -65,8 +66,18 @@ class Inputs:
                 else:
                     self.left_out[path] = within
 
+    def place(self, path: str, entry: Entry) -> None:
+        """A file or folder from elsewhere, to be checked out among the repository's own."""
+        self._entries[path] = entry
+
+    def cover(self, name: str, entry: Entry) -> None:
+        """Something from elsewhere that the key must cover, and that reaches the tool in another way."""
+        self._used.add((name, "fetched", entry.id))
+
     def key(self) -> list[tuple[str, str, str]]:
-        return sorted((path, entry.kind.value, entry.id) for path, entry in self._entries.items())
+        return sorted(
+            [*((path, entry.kind.value, entry.id) for path, entry in self._entries.items()), *self._used]
+        )
 
     def regular_files(self) -> dict[str, Entry]:
         found: dict[str, Entry] = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from tideward import names
 from tideward.controlplane.settings import Settings
 from tideward.objects import Obj, labels_of, name_of
+from tideward.sources import addresses
 from tideward.sources.renderer import Renderer
 from tideward.sources.scope import SourceContext
 from tideward.store import open_store
@@ -23,7 +24,9 @@ class StaticContext:
 
     def add(self, *resources: Obj) -> None:
         self._resources.update({(str(obj.get("kind")), name_of(obj)): obj for obj in resources})
-        self.settings = Settings(self.config_map("argocd-cm"), self.config_map("argocd-cmd-params-cm"))
+        # As with file://, whoever runs the command can reach their own machine anyway.
+        params = {addresses.SETTING: "loopback", **self.config_map("argocd-cmd-params-cm")}
+        self.settings = Settings(self.config_map("argocd-cm"), params)
 
     def config_map(self, name: str) -> dict[str, str]:
         data = self._resources.get(("ConfigMap", name), {}).get("data") or {}

@@ -7,8 +7,9 @@ from typing import Protocol
 from tideward.controlplane.settings import Settings
 from tideward.objects import Obj, dig, labels_of
 from tideward.selectors import matches_selector
+from tideward.sources.addresses import AddressRules, HostPort, rules_of
 from tideward.sources.concurrency import Freshness, NotQuick
-from tideward.sources.credentials import Access, Credentials, RepositorySecret
+from tideward.sources.credentials import Access, Credentials, RepositorySecret, helper_servers
 from tideward.sources.limits import Limits, limits_of
 from tideward.sources.service import SourceError
 from tideward.sources.urls import parse_url
@@ -61,10 +62,23 @@ class Scope:
         """With whatever credentials the project's own and the shared Secrets have for the URL."""
         parsed = parse_url(url)
         identity, data = self.credentials.find(parsed, self.project, given=given, by_prefix=by_prefix)
+        servers = {(parsed.host, parsed.port), *helper_servers(data)}
+        is_operators = given is not None and not (given.project or self.project)
+        addresses = rules_of(self.settings, servers) if is_operators else self._addresses(servers)
         if parsed.scheme == "ssh":
             hosts = self.context.config_map("argocd-ssh-known-hosts-cm").get("ssh_known_hosts", "")
-            return Access(parsed, identity, data, known_hosts=hosts)
-        return Access(parsed, identity, data, ca=self.authorities_for(parsed.host))
+            return Access(parsed, identity, data, known_hosts=hosts, addresses=addresses)
+        return Access(parsed, identity, data, ca=self.authorities_for(parsed.host), addresses=addresses)
+
+    def anonymous_access(self, url: str) -> Access:
+        """For a file by URL, which gets no credentials but those that the URL holds."""
+        parsed = parse_url(url)
+        identity, data = Credentials([], []).find(parsed, "")
+        addresses = self._addresses({(parsed.host, parsed.port)})
+        return Access(parsed, identity, data, ca=self.authorities_for(parsed.host), addresses=addresses)
+
+    def _addresses(self, servers: set[HostPort]) -> AddressRules:
+        return rules_of(self.settings, servers & self.credentials.operators_servers)
 
     def authorities_for(self, host: str) -> str:
         return self.context.config_map("argocd-tls-certs-cm").get(host, "")
@@ -76,7 +90,7 @@ class Scope:
         """
         access = self.access(url, by_prefix=by_prefix)
         if not access.identity and parent and parent.identity and parent.url.origin == access.url.origin:
-            access = replace(access, identity=parent.identity, data=parent.data)
+            access = replace(access, identity=parent.identity, data=parent.data, addresses=parent.addresses)
         return self._if_permitted(access, url)
 
     def source_access(self, url: str) -> Access:

@@ -61,12 +61,23 @@ def parse_url(text: str) -> Url:
             raise invalid from None
         username, password = unquote(parts.username or ""), unquote(parts.password or "")
         clean = shown if "://" in text else redact(f"oci://{text}").removeprefix("oci://")
+        if re.match(r"([^/]*//)?[^/]*[?#][^/]*@", text):  # Programs disagree on which host this names.
+            raise invalid
         url = Url(parts.scheme, parts.hostname or "", port, parts.path, username, password, clean)
     if url.scheme != "file" and not _HOST.fullmatch(url.host):
         raise invalid
     if url.scheme == "ssh" and (url.path.startswith("-") or not _USER.fullmatch(url.username or "git")):
         raise invalid
     return url
+
+
+def server_of(address: str) -> tuple[str, int]:
+    """The host and port of a proxy or an API. Without a scheme, the port is curl's for a proxy."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        return parts.hostname or "", parts.port or _PORTS.get(parts.scheme, 1080)
+    except ValueError:
+        return "", 0
 
 
 def git_schemes(*, allow_file: bool) -> tuple[str, ...]:

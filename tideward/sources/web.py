@@ -6,19 +6,20 @@ import io
 import ssl
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 import orjson
 from yarl import URL
 
+from tideward.sources.addresses import ClosedAddressError, Sockets
 from tideward.sources.concurrency import in_thread
 from tideward.sources.credentials import Access
 from tideward.sources.limits import Limits, show_size
 from tideward.sources.service import SourceError
+from tideward.sources.urls import server_of
 from tideward.sources.workdir import write_private
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -26,15 +27,24 @@ _MAX_REDIRECTS = 8
 _REPLY_BYTES = 10_000_000
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     url: str
     status: int
     headers: Mapping[str, str]
     body: bytes
+    last_url: str
+    """Where its redirects ended, less the query."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def etag(self) -> str:
+        return self.headers.get("ETag", "")
 
     def require(self, what: str) -> "Reply":
-        if not 200 <= self.status < 300:
+        if not self.ok:
             hint = "; check the repository's credentials" if self.status in (401, 403) else ""
             raise SourceError(f"{what}: {self.url} answered HTTP {self.status}{hint}")
         return self
@@ -57,8 +67,8 @@ def authorization_of(access: Access) -> str:
 
 
 class Web:
-    def __init__(self, session: aiohttp.ClientSession, access: Access) -> None:
-        self._session = session
+    def __init__(self, session: aiohttp.ClientSession, sockets: Sockets, access: Access) -> None:
+        self._session, self._sockets = session, sockets
         self._access = access
 
     async def request(
@@ -68,6 +78,8 @@ class Web:
         method: str = "GET",
         authorization: str = "",
         accept: str = "*/*",
+        etag: str = "",
+        with_body: bool = True,
         limit: int = _REPLY_BYTES,
         into: IO[bytes] | None = None,
     ) -> Reply:
@@ -82,22 +94,27 @@ class Web:
                 headers = {"Accept": accept, "Accept-Encoding": "gzip" if into is None else "identity"}
                 if authorization and target.origin() == home:
                     headers["Authorization"] = authorization
+                if etag:
+                    headers["If-None-Match"] = etag
                 async with self._session.request(
                     method,
                     target,
                     headers=headers,
                     allow_redirects=False,
-                    proxy=self._proxy(target),
+                    proxy=await self._route(target),
                     auto_decompress=into is None,
                 ) as response:
                     if response.status in _REDIRECTS and "Location" in response.headers:
                         target = target.join(URL(response.headers["Location"], encoded=True))
                         continue
                     body = io.BytesIO()
-                    if response.ok:
+                    if response.ok and with_body:
                         await _download(shown, response, into or body, limit)
-                    return Reply(shown, response.status, response.headers, body.getvalue())
+                    last = str(target.with_user(None).with_query(None).with_fragment(None))
+                    return Reply(shown, response.status, response.headers, body.getvalue(), last)
             problem = "too many redirects"
+        except ClosedAddressError as error:
+            problem = str(error)
         except TimeoutError:
             problem = "timed out"
         except aiohttp.ClientConnectorCertificateError as error:
@@ -108,12 +125,20 @@ class Web:
             problem = str(error) or type(error).__name__
         raise SourceError(self._access.scrub(f"cannot reach {shown}: {problem}", authorization))
 
-    def _proxy(self, target: URL) -> str | None:
-        # Not aiohttp's `trust_env`, which would also lend the process's .netrc to every Application.
-        proxies = getproxies_environment()
-        if self._access["proxy"]:
-            proxies = {target.scheme: self._access["proxy"], "no": self._access["noProxy"]}
-        return None if proxy_bypass_environment(target.host or "", proxies) else proxies.get(target.scheme)
+    async def _route(self, target: URL) -> str | None:
+        """The proxy to use, once it and the target have passed the rules on addresses."""
+        await self._sockets.check(target.raw_host or "", target.port or 0)
+        if proxy := proxy_for(self._access, target.scheme, target.host or ""):
+            await self._sockets.check(*server_of(proxy), operators=not self._access["proxy"])
+        return proxy
+
+
+def proxy_for(access: Access, scheme: str, host: str) -> str | None:
+    # Not aiohttp's `trust_env`, which would also lend the process's .netrc to every Application.
+    proxies = getproxies_environment()
+    if access["proxy"]:
+        proxies = {scheme: access["proxy"], "no": access["noProxy"]}
+    return None if proxy_bypass_environment(host, proxies) else proxies.get(scheme)
 
 
 async def _download(url: str, response: aiohttp.ClientResponse, into: IO[bytes], limit: int) -> None:
@@ -148,11 +173,13 @@ def _tls(access: Access) -> ssl.SSLContext:
 async def open_web(access: Access, limits: Limits) -> AsyncIterator[Web]:
     access.check_supported()
     special = access.insecure or access.ca or access["tlsClientCertData"]
-    connector = aiohttp.TCPConnector(ssl=await in_thread(lambda: _tls(access)) if special else True)
+    sockets = Sockets(access.addresses)
+    tls = await in_thread(lambda: _tls(access)) if special else True
+    connector = aiohttp.TCPConnector(ssl=tls, socket_factory=sockets.open)
     timeout = aiohttp.ClientTimeout(
         total=limits.command_seconds, connect=limits.request_seconds, sock_read=limits.request_seconds
     )
     async with aiohttp.ClientSession(
         connector=connector, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()
     ) as session:
-        yield Web(session, access)
+        yield Web(session, sockets, access)

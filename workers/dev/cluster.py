@@ -53,6 +53,10 @@ class DevCluster:
         self.node = self._child("simulated-node", self._node_command(), "node", "/healthz")
 
     @property
+    def etcd_ports(self) -> list[int]:
+        return [self._ports["etcd"], self._ports["etcd-peer"]]
+
+    @property
     def parts(self) -> list[Child]:
         """In the order in which they start."""
         return [self.etcd, self.apiserver, self.controller_manager, self.node]

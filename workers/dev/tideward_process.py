@@ -1,12 +1,14 @@
 """`tideward run` as a child process, on a dev cluster."""
 
 import json
+import os
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tideward.sources import addresses
 from workers import loopback
 from workers.dev.cluster import DevCluster
 from workers.embedded_temporal import EmbeddedTemporal
@@ -30,10 +32,14 @@ class TidewardProcess(Child):
             f"--temporal={temporal.address}",
             f"--state-dir={self.state_dir}",
         ]
+        # Neither asks who calls, and each holds what every project has.
+        closed = [f"!loopback:{each}" for each in (*temporal.ports, *cluster.etcd_ports)]
+        allowed = os.environ.get(addresses.VARIABLE) or "loopback"
         # These also mask what the user has exported for another installation.
         self._environment = {
             "TIDEWARD_DEV": "true",
             "TIDEWARD_ALLOW_FILE_REPOS": "true",
+            addresses.VARIABLE: ",".join([allowed, *closed]),
             "TIDEWARD_CONTEXT": "",
             "TIDEWARD_NAMESPACE": cluster.namespace,
             "TIDEWARD_LISTEN": f"{loopback.HOST}:{port}",

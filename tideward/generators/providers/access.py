@@ -11,6 +11,9 @@ from tideward.generators.context import Context, controller_variable
 from tideward.generators.errors import GeneratorError
 from tideward.generators.providers.http import Endpoint, parse_url, same_host
 from tideward.objects import Obj, labels_of
+from tideward.sources.addresses import rules_of
+from tideward.sources.service import SourceError
+from tideward.sources.urls import server_of
 
 _ALLOWED = "applicationsetcontroller.allowed.scm.providers"
 
@@ -63,7 +66,13 @@ def basic(user: str, password: str) -> dict[str, str]:
 async def endpoint(
     base: str, headers: dict[str, str], spec: Obj, context: Context, doubt: str = ""
 ) -> Endpoint:
-    return Endpoint(base, headers, await _ca(spec, context), fields.flag(spec, "insecure"), doubt=doubt)
+    listed = context.settings.param_list(_ALLOWED, controller_variable("ALLOWED_SCM_PROVIDERS"))
+    try:
+        addresses = rules_of(context.settings, map(server_of, listed))
+    except SourceError as error:
+        raise GeneratorError(str(error)) from None
+    ca, insecure = await _ca(spec, context), fields.flag(spec, "insecure")
+    return Endpoint(base, headers, ca, insecure, doubt=doubt, addresses=addresses)
 
 
 async def token_endpoint(

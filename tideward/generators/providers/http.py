@@ -18,6 +18,8 @@ from yarl import URL
 
 from tideward.generators.errors import GeneratorError
 from tideward.objects import fingerprint
+from tideward.sources.addresses import AddressRules, ClosedAddressError, Sockets
+from tideward.sources.urls import server_of
 from tideward.store import Store
 from tideward.times import format_duration
 
@@ -51,6 +53,8 @@ class Endpoint:
     """Whose cache and rate limit these are, where the headers change from call to call."""
     doubt: str = ""
     """Why a 404 may not mean that something is gone."""
+    addresses: AddressRules | None = None
+    """None where only the operator can have written `base`."""
 
 
 class Reply(NamedTuple):
@@ -87,8 +91,11 @@ class Api:
         self._proxy = None if bypass else urllib.request.getproxies().get(self._base.scheme)
 
     async def __aenter__(self) -> Self:
+        self._sockets = Sockets(self._endpoint.addresses or AddressRules())
         self._session = aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(total=self._endpoint.timeout), cookie_jar=aiohttp.DummyCookieJar()
+            connector=aiohttp.TCPConnector(socket_factory=self._sockets.open),
+            timeout=aiohttp.ClientTimeout(total=self._endpoint.timeout),
+            cookie_jar=aiohttp.DummyCookieJar(),
         )
         return self
 
@@ -182,6 +189,10 @@ class Api:
         self, method: str, url: URL, headers: dict[str, str], body: Any
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         try:
+            operators = self._endpoint.addresses is None
+            await self._sockets.check(url.raw_host or "", url.port or 0, operators=operators)
+            if self._proxy:
+                await self._sockets.check(*server_of(self._proxy), operators=True)
             async with self._session.request(
                 method,
                 url,
@@ -197,6 +208,8 @@ class Api:
                     if len(data) > _MAX_REPLY:
                         raise GeneratorError(f"a reply of {self.host} exceeds {_MAX_REPLY // 2**20} MiB")
                 return response, bytes(data)
+        except ClosedAddressError as error:
+            cause = str(error)
         except TimeoutError:
             cause = f"no answer in {format_duration(self._endpoint.timeout)}"
         except aiohttp.ClientSSLError:

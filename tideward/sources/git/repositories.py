@@ -13,14 +13,14 @@ from tideward.sources import commands, metrics
 from tideward.sources.concurrency import Flights, Lookups, in_thread
 from tideward.sources.credentials import Access
 from tideward.sources.files import Entry, Files, UnlistedSubmoduleError, derive
-from tideward.sources.git import signatures, submodules, transport
+from tideward.sources.git import routes, signatures, submodules, transport
 from tideward.sources.git.github import GitHubApps
 from tideward.sources.git.mirror import Mirror
 from tideward.sources.git.objects import Commit
 from tideward.sources.git.refs import Refs, Target, is_commit
 from tideward.sources.scope import Scope
 from tideward.sources.service import SourceError
-from tideward.sources.urls import check_git_url
+from tideward.sources.urls import Url, check_git_url
 from tideward.sources.workdir import WorkDir
 
 _IDLE_SECONDS = 30
@@ -73,12 +73,21 @@ class GitRepositories:
             await self._verify(mirror, access, scope, target._replace(commit=commit.id), policy)
         return GitRevision(commit, self._files(access, scope, commit))
 
+    async def open_base(self, access: Access, scope: Scope, revision: str, parent: Access) -> GitRevision:
+        """A remote base needs a signature as a source does, unless a checked commit names it by its id."""
+        project = scope.project_resource
+        if signatures.policy_for(project, access.url.text):
+            checked = parent.url.scheme != "oci" and signatures.policy_for(project, parent.url.text)
+            if not (checked and is_commit(revision)):
+                _check_parent(access, parent)
+                return await self.open(access, scope, await self.target(access, scope, revision))
+        return await self.open_dependency(access, scope, revision, parent)
+
     async def open_dependency(
         self, access: Access, scope: Scope, revision: str, parent: Access
     ) -> GitRevision:
         """A repository that another one names. Only the one commit is fetched, where the server allows."""
-        if access.url.scheme == "file" and parent.url.scheme != "file":
-            raise SourceError("a remote repository may not name a local one")
+        _check_parent(access, parent)
         target = await self.target(access, scope, revision)
         commit = await self._commit(self._mirror(access, 1), access, scope, target)
         return GitRevision(commit, self._files(access, scope, commit))
@@ -126,15 +135,24 @@ class GitRepositories:
                 mirror or home
             )  # Or Git would look for a repository, and its settings, above.
             seconds = None if mirror else scope.limits.request_seconds
-            try:
+
+            async def run_at(url: Url) -> bytes:
                 return await commands.run(
                     f"{label} {access.url.text}",
                     ["git", *arguments],
                     cwd=home,
-                    env=env,
+                    env=transport.with_config(env, await routes.config_for(access, url)),
                     limits=scope.limits,
                     seconds=seconds,
                 )
+
+            try:
+                try:
+                    return await run_at(access.url)
+                except commands.CommandError as error:
+                    if not routes.was_redirected(error.stderr):
+                        raise
+                return await run_at(await routes.new_place(access, scope.limits, token))
             except commands.CommandError as error:
                 raise SourceError(transport.explain(access, str(error), token)) from None
 
@@ -207,6 +225,11 @@ class GitRepositories:
             verdict = await self._verifying.run(key, verify)
             self._verdicts.put(key, verdict)
         return verdict
+
+
+def _check_parent(access: Access, parent: Access) -> None:
+    if access.url.scheme == "file" and parent.url.scheme != "file":
+        raise SourceError("a remote repository may not name a local one")
 
 
 def _submodule_urls(root: Entry) -> dict[str, str]:

@@ -5,6 +5,7 @@ own origin, so that a redirect does not carry them elsewhere.
 """
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from tideward.sources import commands
@@ -42,9 +43,14 @@ def remote_environment(access: Access, home: Path, *, allow_file: bool, token: s
     env["GIT_SSH_COMMAND"] = _ssh_command(access, home)
     if access.url.scheme in ("http", "https"):
         _add_http(access, home, token, env, config)
-    env["GIT_CONFIG_COUNT"] = str(len(config))
-    for number, (key, value) in enumerate(config.items()):
+    return with_config(env, config.items())
+
+
+def with_config(env: dict[str, str], config: Iterable[tuple[str, str]]) -> dict[str, str]:
+    env = dict(env)
+    for number, (key, value) in enumerate(config, int(env.get("GIT_CONFIG_COUNT", 0))):
         env[f"GIT_CONFIG_KEY_{number}"], env[f"GIT_CONFIG_VALUE_{number}"] = key, value
+        env["GIT_CONFIG_COUNT"] = str(number + 1)
     return env
 
 
@@ -63,11 +69,13 @@ def _add_http(access: Access, home: Path, token: str, env: dict[str, str], confi
     elif password or access["username"]:
         config[f"credential.{origin}.helper"] = _HELPER
         env.update(TIDEWARD_GIT_USERNAME=username, TIDEWARD_GIT_PASSWORD=password)
+    places = origin, f"https://{access.url.authority}"  # A server may redirect from plain HTTP.
     if access.insecure:
-        config[f"http.{origin}.sslVerify"] = "false"
+        config.update({f"http.{place}.sslVerify": "false" for place in places})
     if access.ca:
         env.pop("GIT_SSL_CAINFO", None)
-        config[f"http.{origin}.sslCAInfo"] = write_private(home / "ca.pem", access.ca)
+        authorities = write_private(home / "ca.pem", access.ca)
+        config.update({f"http.{place}.sslCAInfo": authorities for place in places})
     if access["tlsClientCertData"]:
         config[f"http.{origin}.sslCert"] = write_private(
             home / "client.crt", access["tlsClientCertData"] + "\n"

@@ -1,14 +1,21 @@
 """A Helm repository's `index.yaml`."""
 
 import re
+from typing import NamedTuple
 
 from tideward.manifests import yaml
 from tideward.objects import dig
 from tideward.sources.service import SourceError
 
 
-def releases_of(index: bytes, chart: str, url: str) -> dict[str, str]:
-    """The chart's download URLs, by version. Blocks."""
+class Release(NamedTuple):
+    url: str
+    digest: str
+    """Empty if the index gives none."""
+
+
+def releases_of(index: bytes, chart: str, url: str) -> dict[str, Release]:
+    """The chart's releases, by version. Blocks."""
     entries = _own_section(index, chart)
     if entries is None:
         try:
@@ -19,7 +26,7 @@ def releases_of(index: bytes, chart: str, url: str) -> dict[str, str]:
             raise SourceError(f"{url} is not a Helm repository's index")
         entries = dig(whole, "entries", chart)
     releases = {
-        str(dig(entry, "version")): str(urls[0])
+        str(dig(entry, "version")): Release(str(urls[0]), str(dig(entry, "digest", default="")))
         for entry in reversed(entries if isinstance(entries, list) else [])
         if isinstance(urls := dig(entry, "urls"), list) and urls
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -86,6 +87,13 @@ class Registry:
             )
         return Manifest(digest, body)
 
+    async def digest(self, tag: str) -> str:
+        """Empty if the registry does not say. Docker Hub counts a GET as a pull, but not a HEAD."""
+        if not _TAG.fullmatch(tag := tag.replace("+", "_")):
+            return ""
+        reply = await self._get(f"{self._base}manifests/{tag}", accept=_MANIFEST_TYPES, method="HEAD")
+        return reply.headers.get("Docker-Content-Digest", "") if reply.ok else ""
+
     async def download(self, manifest: Manifest, media_types: tuple[str, ...], file: Path, limit: int) -> str:
         """Save the one content layer, and return its media type."""
         layers = manifest.body.get("layers") or []
@@ -105,17 +113,20 @@ class Registry:
         return str(content[0]["mediaType"])
 
     async def _get(
-        self, url: str, *, accept: str = "*/*", into: IO[bytes] | None = None, limit: int = 10**7
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        accept: str = "*/*",
+        into: IO[bytes] | None = None,
+        limit: int = 10**7,
     ) -> Reply:
-        reply = await self._web.request(
-            url, authorization=self._authorization, accept=accept, into=into, limit=limit
-        )
+        ask = partial(self._web.request, url, method=method, accept=accept, into=into, limit=limit)
+        reply = await ask(authorization=self._authorization)
         if reply.status != 401:
             return reply
         self._authorization = await self._sign_in(reply.headers.get("WWW-Authenticate", ""))
-        return await self._web.request(
-            url, authorization=self._authorization, accept=accept, into=into, limit=limit
-        )
+        return await ask(authorization=self._authorization)
 
     async def _sign_in(self, challenge: str) -> str:
         own = authorization_of(self._access)

@@ -15,12 +15,15 @@ from tideward.sources.concurrency import Flights, Lookups, in_thread
 from tideward.sources.credentials import Access
 from tideward.sources.files import DamagedCacheError
 from tideward.sources.packages import archives, index
+from tideward.sources.packages.downloads import Downloads
 from tideward.sources.packages.registry import CHART_LAYER, CONTENT_LAYERS, Registry, is_digest, sha256_of
 from tideward.sources.scope import Scope
 from tideward.sources.service import SourceError
 from tideward.sources.urls import parse_url, redact
-from tideward.sources.web import authorization_of, open_web
+from tideward.sources.web import Reply, authorization_of, open_web
 from tideward.sources.workdir import WorkDir, touch
+
+_Releases = dict[str, index.Release]
 
 
 class _Download(NamedTuple):
@@ -35,7 +38,10 @@ def is_registry(access: Access) -> bool:
 class PackageRepositories:
     def __init__(self, work_dir: WorkDir) -> None:
         self._work_dir = work_dir
-        self._releases: Lookups[dict[str, str]] = Lookups()
+        self._releases: Lookups[_Releases] = Lookups()
+        self._indexes: Lru[tuple[str, str], tuple[str, _Releases]] = Lru(4096)
+        """The last answer to each look-up of releases, with its ETag."""
+        self.downloads = Downloads()
         self._names: Lookups[str] = Lookups()
         self._open: Lru[str, archives.Archive] = Lru(256)
         self._downloading: Flights[archives.Archive] = Flights()
@@ -47,6 +53,16 @@ class PackageRepositories:
             raise SourceError(f"the chart {chart} needs a targetRevision: a version or a range")
         if not versions.is_range(revision):
             return revision
+        return await self._highest_version(access, scope, chart, revision)
+
+    async def dependency(self, access: Access, scope: Scope, chart: str, constraint: str) -> archives.Archive:
+        """A chart that a chart or a kustomization names. As for Helm, all but a full version is a range."""
+        version = constraint.strip() or "*"
+        if not versions.is_exact(version):
+            version = await self._highest_version(access, scope, chart, version)
+        return await self.chart(access, scope, chart, version, pass_credentials=False)
+
+    async def _highest_version(self, access: Access, scope: Scope, chart: str, revision: str) -> str:
         if is_registry(access):
             key = access.fingerprint, chart, revision
             return await self._names.get(
@@ -78,13 +94,14 @@ class PackageRepositories:
         async def download(file: Path) -> _Download:
             if is_registry(access):
                 return await _pull(access, scope, chart, version, file)
-            await self._download_chart(access, scope, chart, version, file, pass_credentials)
-            return _Download(is_chart=True, details={})
+            listed = await self._download_chart(access, scope, chart, version, file, pass_credentials)
+            return _Download(is_chart=True, details={"digest": listed})
 
-        key = fingerprint([access.key, chart, version])
-        # A hard refresh downloads again, since a version can be published twice.
+        key, limit = fingerprint([access.key, chart, version]), scope.limits.chart_bytes
+        # A version can be published twice. Where no digest shows that, a hard refresh still finds it.
+        digest = await self._published_digest(access, scope, chart, version)
         what = f"the chart {chart} {version}"
-        return await self._archive(key, scope, what, scope.limits.chart_bytes, download, again=scope.hard)
+        return await self._archive(key, scope, what, limit, download, again=scope.hard, digest=digest)
 
     async def artifact(self, access: Access, scope: Scope, digest: str) -> archives.Archive:
         key, limit = fingerprint([access.key, digest]), scope.limits.artifact_bytes
@@ -96,35 +113,57 @@ class PackageRepositories:
         if is_registry(access):
             async with _registry(access, scope) as registry:
                 await registry.ping()
-        elif b"entries" not in await _download_index(access, scope):
+        elif b"entries" not in (await _download_index(access, scope)).body:
             raise SourceError(f"{_index_url(access)} is not a Helm repository's index")
 
     async def close(self) -> None:
-        for part in (self._releases, self._names, self._downloading):
+        for part in (self._releases, self._names, self._downloading, self.downloads):
             await part.close()
 
-    async def _index(self, access: Access, scope: Scope, chart: str) -> dict[str, str]:
-        async def look_up() -> dict[str, str]:
-            body = await _download_index(access, scope)
-            return await in_thread(lambda: index.releases_of(body, chart, _index_url(access)))
+    async def _published_digest(self, access: Access, scope: Scope, chart: str, version: str) -> str:
+        """Empty also while the repository is down, so that a chart that is here goes on being used."""
 
-        return await self._releases.get((access.fingerprint, chart), scope.freshness, look_up)
+        async def look_up() -> str:
+            try:
+                if not is_registry(access):
+                    release = _release(await self._index(access, scope, chart), version)
+                    return release.digest if release else ""
+                async with _registry(access, scope, chart) as registry:
+                    return await registry.digest(version)
+            except SourceError:
+                return ""
+
+        return await self._names.get(("digest", access.fingerprint, chart, version), scope.freshness, look_up)
+
+    async def _index(self, access: Access, scope: Scope, chart: str) -> _Releases:
+        key = access.fingerprint, chart
+
+        async def look_up() -> _Releases:
+            etag, releases = (None if scope.hard else self._indexes.get(key)) or ("", {})
+            reply = await _download_index(access, scope, etag)
+            if reply.ok:
+                releases = await in_thread(lambda: index.releases_of(reply.body, chart, _index_url(access)))
+                self._indexes.put(key, (reply.etag, releases))
+            return releases
+
+        return await self._releases.get(key, scope.freshness, look_up)
 
     async def _download_chart(
         self, access: Access, scope: Scope, chart: str, version: str, file: Path, pass_credentials: bool
-    ) -> None:
+    ) -> str:
+        """Returns the digest under which the index lists it."""
         asked = time.time()
         releases = await self._index(access, replace(scope, refs_after=asked) if scope.hard else scope, chart)
         if version not in releases:  # It may be newer than the index that we remember.
             releases = await self._index(access, replace(scope, refs_after=asked), chart)
-        release = releases.get(version) or releases.get(versions.highest(releases, version) or "")
+        release = _release(releases, version)
         if release is None:
             raise SourceError(f"the chart {chart} has no version {version} in {access.url.text}")
-        url = urljoin(_index_url(access), release)
+        url = urljoin(_index_url(access), release.url)
         if url.startswith("oci://"):
             location, _, tag = url.rpartition(":")
             await _pull(scope.dependency_access(location, by_prefix=True), scope, "", tag, file)
-            return
+            return release.digest
         target = parse_url(url)
         if target.origin != access.url.origin:
             access = replace(
@@ -137,6 +176,7 @@ class PackageRepositories:
                     redact(url), authorization=authorization_of(access), into=into, limit=limit
                 )
         reply.require(f"cannot download the chart {chart} {version}")
+        return release.digest
 
     async def _archive(
         self,
@@ -147,7 +187,9 @@ class PackageRepositories:
         download: Callable[[Path], Awaitable[_Download]],
         *,
         again: bool = False,
+        digest: str = "",
     ) -> archives.Archive:
+        """What is here is used unless it was published with another `digest`."""
         # <key>/current names the folder in use, so that a new download never disturbs a running render.
         home = self._work_dir.root / "archives" / key
         known = self._open.get(key)
@@ -156,7 +198,9 @@ class PackageRepositories:
                 if known is None or not (known.folder / archives.INDEX).exists():
                     known = await in_thread(lambda: archives.Archive(home / (home / "current").read_text()))
                     self._open.put(key, known)
-                return known
+                if not digest or known.details.get("digest") == digest:
+                    return known
+                again = True
         scope.allow_slow()
 
         async def fetch() -> archives.Archive:
@@ -196,6 +240,10 @@ async def _highest_tag(access: Access, scope: Scope, chart: str, constraint: str
         return _highest(await registry.tags(), constraint, registry.name)
 
 
+def _release(releases: _Releases, version: str) -> index.Release | None:
+    return releases.get(version) or releases.get(versions.highest(releases, version) or "")
+
+
 def _highest(names: list[str], constraint: str, what: str) -> str:
     found = versions.highest(names, constraint)
     if found is None:
@@ -218,7 +266,7 @@ async def _pull(access: Access, scope: Scope, chart: str, reference: str, file: 
         name: str(dig(manifest.body, "annotations", f"org.opencontainers.image.{name}", default=""))
         for name in ("authors", "created", "description")
     }
-    return _Download(bool(chart) or media_type == CHART_LAYER, details)
+    return _Download(bool(chart) or media_type == CHART_LAYER, {**details, "digest": manifest.digest})
 
 
 def _index_url(access: Access) -> str:
@@ -226,12 +274,14 @@ def _index_url(access: Access) -> str:
     return f"{base.rstrip('/')}/index.yaml{mark}{query}"
 
 
-async def _download_index(access: Access, scope: Scope) -> bytes:
+async def _download_index(access: Access, scope: Scope, etag: str = "") -> Reply:
     if access.url.scheme not in ("http", "https"):
         raise SourceError(
             f"{access.url.text}: a Helm repository's URL must be https, http or an OCI registry"
         )
     async with open_web(access, scope.limits) as web:
         limit = scope.limits.index_bytes
-        reply = await web.request(_index_url(access), authorization=authorization_of(access), limit=limit)
-    return reply.require("cannot read the Helm repository's index").body
+        reply = await web.request(
+            _index_url(access), authorization=authorization_of(access), etag=etag, limit=limit
+        )
+    return reply if etag and reply.status == 304 else reply.require("cannot read the Helm repository's index")

@@ -31,6 +31,7 @@ from tideward.sources.workdir import write_private
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):")
 _PARSED = re.compile(r"(^|/)((Chart|values|requirements)\.yaml|(templates|crds)/.*\.(ya?ml|tpl|json))$")
 _RENDERED = re.compile(r"(^|/)(templates|crds|charts)(/|$)")
+_DOWNLOADS = "downloads"
 _MISSING_DEPENDENCY = "but missing in charts/ directory"
 
 
@@ -153,7 +154,7 @@ class _ValueFiles:
 
     def file_parameter(self, entry: str) -> str:
         if url := self._url(entry):
-            return url
+            return self._download(url, "the file parameter", self.found_parameters)
         folder, path = self._locate(entry, "the file parameter")
         found = self.inputs[folder].files.file(path)
         if found is None:
@@ -163,7 +164,7 @@ class _ValueFiles:
 
     def _value_file(self, entry: str) -> tuple[list[str], bool]:
         if url := self._url(entry):
-            return [url], False
+            return [self._download(url, "the value file", self.found_values)], False
         folder, path = self._locate(entry, "the value file")
         files = self.inputs[folder].files
         literal = files.file(path)
@@ -187,8 +188,20 @@ class _ValueFiles:
         # Helm reads as a local path what it cannot download.
         if not entry.startswith(f"{match[1]}://") or ".." in entry.split("/"):
             raise SourceError(f"{redact(entry)} is not a valid URL")
-        self.remote = True
         return match[1].lower() + entry[len(match[1]) :]
+
+    def _download(self, url: str, what: str, found: list[Found]) -> str:
+        """Helm gets a local copy, so that the key covers it and the rules on addresses hold."""
+        job = self._job
+        if not url.startswith(("http://", "https://")):
+            self.remote = True
+            return url
+        file = job.need(url, lambda: job.packages.downloads.get(url, job.scope)).require(what)
+        found.append(Found(file.id, file))
+        self.inputs.setdefault(_DOWNLOADS, Inputs(job.files))
+        if found is self.found_values:
+            self._values.append(join(_DOWNLOADS, file.id))
+        return self._use(_DOWNLOADS, found[-1])
 
     def _is_reference(self, entry: str) -> bool:
         return self._job.request.multiple_sources and entry.startswith("$")

@@ -1,36 +1,51 @@
-"""A chart's dependencies: the local ones as inputs, and credentials for the remote ones.
+"""A chart's dependencies. All are inputs, and Helm packs them from local folders.
 
-Helm's repository and registry files are written directly, since `helm repo add` would take the password on
-its command line.
+The remote ones are fetched as any chart is, each with its own credentials, proxy and TLS settings. Helm has
+one proxy for all, and so never gets a credential or an address.
 """
 
-import ssl
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
-
-import orjson
+from typing import Any, NamedTuple
 
 from tideward.manifests import yaml
-from tideward.objects import Obj, dig, fingerprint
+from tideward.objects import Obj
 from tideward.sources import versions
+from tideward.sources.concurrency import in_thread
 from tideward.sources.credentials import Access
-from tideward.sources.files import DamagedCacheError, Found, confine, derive, join, listing_of
-from tideward.sources.git.transport import proxy_variables
+from tideward.sources.files import DamagedCacheError, Entry, confine, derive, join, listing_of
 from tideward.sources.inputs import Inputs
 from tideward.sources.service import SourceError
-from tideward.sources.tools.plan import Job
+from tideward.sources.tools.plan import REPOSITORY, Job
 from tideward.sources.urls import redact
-from tideward.sources.web import basic
-from tideward.sources.workdir import write_private
 
 # A label that spells the command, more arguments, and more variables.
 Call = Callable[[str, list[str], dict[str, str]], Awaitable[bytes]]
 
+_DECLARING = ("Chart.yaml", "requirements.yaml")
+_LOCKING = ("Chart.lock", "requirements.lock")
 
-def _declared(data: bytes, path: str) -> list[Obj]:
-    found: Any = dig(next(iter(yaml.load_documents(data, source=path)), None), "dependencies", default=[])
-    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+
+class _Dependency(NamedTuple):
+    name: str
+    version: str
+    repository: str
+    alias: str
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.repository) and not self.repository.startswith("file://")
+
+
+def _lowered(value: Any) -> Obj:
+    """Helm ignores the case of keys."""
+    return {str(key).lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def _declared(data: bytes, path: str) -> list[_Dependency]:
+    found = _lowered(next(iter(yaml.load_documents(data, source=path)), None)).get("dependencies")
+    entries = [_lowered(entry) for entry in found] if isinstance(found, list) else []
+    return [_Dependency(*(str(entry.get(key) or "") for key in _Dependency._fields)) for entry in entries]
 
 
 class Dependencies:
@@ -38,88 +53,125 @@ class Dependencies:
 
     def __init__(self, job: Job, inputs: Inputs) -> None:
         self._job = job
-        self._repositories: dict[str, Access] = {}
-        self.remote = self.unpinned = False
-        declared = self._read(job.folder, "Chart.yaml", "requirements.yaml")
+        self._declared, self._locked = self._read(_DECLARING), self._read(_LOCKING)
+        self._charts: dict[_Dependency, Entry] = {}
+        self._problem: SourceError | None = None
+        self.identities: list[str] = []
         vendored = job.files.find(join(job.folder.path, "charts"))
         names = list(listing_of(vendored.entry)) if vendored and vendored.entry.is_folder else []
-        locked = self._read(job.folder, "Chart.lock", "requirements.lock")
-        self._problem: SourceError | None = None
-        repositories = [str(dependency.get("repository") or "") for dependency in (*declared, *locked)]
-        # Helm updates one entry for each URL, so a name must come first and serve both.
-        for repository in sorted(repositories, key=lambda repository: "://" in repository):
+        wanted = not all(_is_vendored(dependency.name, names) for dependency in self._declared)
+        for dependency in self._declared:
             try:
-                self._add(repository, inputs)
+                self._add(dependency, inputs, fetch=wanted)
             except DamagedCacheError:
                 raise
             except SourceError as error:
-                self._problem = error  # It matters only if the dependencies turn out to need building.
-        if self._repositories and not all(_is_vendored(str(d.get("name")), names) for d in declared):
-            self.remote = True
-            remote = [
-                d for d in locked or declared if not str(d.get("repository") or "file:").startswith("file:")
-            ]
-            self.unpinned = not all(versions.is_exact(str(d.get("version"))) for d in remote)
-        self.identities = sorted(access.identity for access in self._repositories.values())
+                # It matters only if the dependencies turn out to need building.
+                self._problem = self._problem or error
+        # Then the render will probably fail, for a cause that lies outside its key.
+        self.remote = self.unpinned = wanted and self._problem is not None
 
-    def _read(self, chart: Found, *names: str) -> list[Obj]:
-        files = (self._job.files.file(join(chart.path, name)) for name in names)
-        return [dependency for file in files if file for dependency in derive(file, _declared)]
+    def _read(self, names: tuple[str, ...]) -> list[_Dependency]:
+        files = (self._job.files.file(join(self._job.folder.path, name)) for name in reversed(names))
+        return next((found for file in files if file and (found := derive(file, _declared))), [])
 
-    def _add(self, repository: str, inputs: Inputs) -> None:
+    def _add(self, dependency: _Dependency, inputs: Inputs, *, fetch: bool) -> None:
         job = self._job
-        if repository.startswith("file://"):
-            path = confine(job.folder.path, repository.removeprefix("file://"), what="the chart dependency")
-            if found := job.files.find(path):
+        if dependency.repository.startswith("file://"):
+            path = dependency.repository.removeprefix("file://")
+            if found := job.files.find(confine(job.folder.path, path, what="the chart dependency")):
                 inputs.add(found)
-        elif repository.startswith(("@", "alias:")):
+        elif dependency.is_remote and fetch:
+            chart = job.need(dependency, lambda: self._fetched_or_error(dependency))
+            if isinstance(chart, SourceError):
+                raise chart
+            self._charts[dependency] = chart
+            self.identities.append(self._access(dependency.repository).identity)
+            inputs.cover(dependency.alias or dependency.name, chart)
+
+    async def _fetched_or_error(self, dependency: _Dependency) -> Entry | SourceError:
+        try:
+            return await self._fetch(dependency)
+        except DamagedCacheError:
+            raise
+        except SourceError as error:
+            return error
+
+    async def _fetch(self, dependency: _Dependency) -> Entry:
+        job, access, version = self._job, self._access(dependency.repository), self._version(dependency)
+        try:
+            return (await job.packages.dependency(access, job.scope, dependency.name, version)).root
+        except DamagedCacheError:
+            raise
+        except SourceError as error:
+            raise SourceError(f"the chart dependency {dependency.name}: {error}{access.note}") from None
+
+    def _access(self, repository: str) -> Access:
+        scope = self._job.scope
+        if repository.startswith(("@", "alias:")):
             name = repository.removeprefix("@").removeprefix("alias:")
-            usable = job.scope.credentials.usable(job.scope.project)
+            usable = scope.credentials.usable(scope.project)
             secret = next((secret for secret in usable if secret.data.get("name", "").strip() == name), None)
             if secret is None:
                 raise SourceError(
                     f"the chart depends on {repository}, but no repository Secret has that name"
                 )
-            self._repositories[name] = job.scope.dependency_access(secret.data.get("url", ""))
-        elif repository.startswith(("https://", "http://", "oci://")):
-            access = job.scope.dependency_access(repository, by_prefix=repository.startswith("oci://"))
-            if all(known.url != access.url for known in self._repositories.values()):
-                self._repositories[f"repository-{len(self._repositories)}"] = access
-        elif repository:
+            return scope.dependency_access(secret.data.get("url", ""))
+        if not repository.startswith(("https://", "http://", "oci://")):
             raise SourceError(f"the chart dependency {redact(repository)} is not https, http, oci or file")
+        return scope.dependency_access(repository, by_prefix=repository.startswith("oci://"))
+
+    def _version(self, dependency: _Dependency) -> str:
+        if not self._locked:
+            return dependency.version
+        # Helm locks in the order of declaration, which tells two aliases of one chart apart.
+        place = self._declared.index(dependency)
+        for entry in (*self._locked[place : place + 1], *self._locked):
+            fits = dependency.version in ("", entry.version) or versions.satisfies(
+                entry.version, dependency.version
+            )
+            if entry.name == dependency.name and fits:
+                return entry.version
+        raise SourceError(
+            f"the lock file has no version of {dependency.name} that fits {dependency.version!r}: "
+            "run `helm dependency update`"
+        )
 
     async def build(self, home: Path, call: Call) -> None:
         if self._problem:
             raise self._problem
-        registries = [access for access in self._repositories.values() if access.url.scheme == "oci"]
-        entries = [
-            _repository_entry(name, access, home)
-            for name, access in self._repositories.items()
-            if access.url.scheme != "oci"
-        ]
-        logins = {
-            access.url.authority: {"auth": basic(access["username"], access["password"]).split()[1]}
-            for access in registries
-            if access["password"]
-        }
-        env = {
-            "HELM_REPOSITORY_CONFIG": write_private(
-                home / "repositories.yaml", yaml.dump({"repositories": entries})
-            ),
-            "HELM_REGISTRY_CONFIG": write_private(
-                home / "registry.json", orjson.dumps({"auths": logins}).decode()
-            ),
-        }
-        for access in self._repositories.values():
-            access.check_supported()
-            env.update(proxy_variables(access))
+        for dependency in self._declared:
+            if dependency.is_remote and dependency not in self._charts:
+                raise SourceError(f"charts/ has an entry for {dependency.name}, but it is not that chart")
+        chart = home.parent / REPOSITORY / self._job.folder.path
+        aside = await in_thread(lambda: self._stand_in(chart, home))
         try:
-            await call("helm dependency build", _registry_flags(registries, home), env)
-        except SourceError as error:
-            message = str(error)
-            for access in self._repositories.values():
-                message = access.scrub(message) + (f"; {access.url.text}{access.note}" if access.note else "")
-            raise SourceError(message) from None
+            await call("helm dependency build", [], {})
+        finally:
+            await in_thread(lambda: _restore(chart, aside))
+
+    def _stand_in(self, chart: Path, home: Path) -> Path:
+        """Give the chart a Chart.yaml that names only folders. Returns where its own files now are."""
+        entries, fetched = [], Inputs(self._job.files)
+        for number, dependency in enumerate(self._declared):
+            if dependency.is_remote:
+                fetched.place(str(number), self._charts[dependency])
+                dependency = dependency._replace(repository=f"file://{home}/dependencies/{number}")
+            entries.append(dependency._asdict() | {"version": dependency.version or ">=0.0.0-0"})
+        fetched.write(home / "dependencies", self._job.scope.limits.checkout_bytes)
+        (aside := home / "declarations").mkdir()
+        for name in (*_DECLARING, *_LOCKING):
+            if (chart / name).exists():
+                (chart / name).rename(aside / name)
+        content = {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": entries}
+        (chart / "Chart.yaml").write_text(yaml.dump(content), encoding="utf-8")
+        return aside
+
+
+def _restore(chart: Path, aside: Path) -> None:
+    (chart / "Chart.lock").unlink(missing_ok=True)
+    for file in aside.iterdir():
+        file.replace(chart / file.name)
 
 
 def _is_vendored(name: str, entries: list[str]) -> bool:
@@ -129,37 +181,3 @@ def _is_vendored(name: str, entries: list[str]) -> bool:
         if entry.startswith(f"{name}-")
     )
     return name in entries or any(versions.parse_version(version) for version in archives)
-
-
-def _repository_entry(name: str, access: Access, home: Path) -> Obj:
-    entry: Obj = {
-        "name": name,
-        "url": access.url.text,
-        "username": access["username"],
-        "password": access["password"],
-        "insecure_skip_tls_verify": access.insecure,
-    }
-    files = {
-        "caFile": access.ca,
-        "certFile": access["tlsClientCertData"],
-        "keyFile": access["tlsClientCertKey"],
-    }
-    for field, text in files.items():
-        if text:
-            entry[field] = write_private(home / f"{fingerprint([name, field])}.pem", text + "\n")
-    return entry
-
-
-def _registry_flags(registries: list[Access], home: Path) -> list[str]:
-    flags = []
-    if any(access.flag("insecureOCIForceHttp") for access in registries):
-        flags.append("--plain-http")
-    if any(access.insecure for access in registries):
-        flags.append("--insecure-skip-tls-verify")
-    if authorities := [access.ca for access in registries if access.ca]:
-        system = (
-            ssl.get_default_verify_paths().cafile
-        )  # The flag replaces the system's, for all dependencies.
-        bundle = "\n".join([*authorities, Path(system).read_text(errors="replace") if system else ""])
-        flags.append(f"--ca-file={write_private(home / 'registries-ca.pem', bundle)}")
-    return flags

@@ -33,7 +33,7 @@ def plan_kustomize(job: Job) -> Plan:
     if file is None:
         raise SourceError(f"{job.source.path}: it holds none of {', '.join(FILE_NAMES)}")
     found.follow(place, _edited(job, options, derive(file, read_kustomization)))
-    flags = _build_flags(job, options, uses_helm=found.uses_helm or found.unknown or found.remote)
+    flags = _build_flags(job, options, uses_helm=found.uses_helm or found.unknown)
     plugins = found.unknown and any(flag.startswith(_PLUGIN_OPTIONS) for flag in flags)
     variables = job.variables() if plugins or found.uses_variables else {}
     build = _Build(job, found, _program_path(job, options), _edits(job, options), flags, variables)
@@ -46,10 +46,13 @@ def plan_kustomize(job: Job) -> Plan:
     ]
     recipe += [program_identity(helm_program(job.scope))] if build.runs_helm else []
     plan = Plan("Kustomize", recipe, found.inputs, run=build.run, identities=found.identities)
-    plan.remote, plan.unpinned = found.remote, found.unpinned or plugins
+    plan.unpinned = plugins
     plan.may_remove = lambda _path: plugins
     if found.unknown:
         plan.inputs[REPOSITORY], plan.unknown = job.everything(), True
+        for path, entry in found.fetched.items():
+            plan.inputs[REPOSITORY].place(path, entry)
+            recipe.append([path, entry.id])
         variables = {name: value for name, value in variables.items() if "_APP_REVISION" not in name}
     recipe.append(variables)
     return plan
@@ -144,16 +147,14 @@ class _Build:
 
     @property
     def runs_helm(self) -> bool:
-        return "--enable-helm" in self.flags and (
-            self.found.uses_helm or self.found.unknown or self.found.remote
-        )
+        return "--enable-helm" in self.flags and (self.found.uses_helm or self.found.unknown)
 
     async def run(self, scratch: Path) -> bytes:
         program = self.program or await locate("kustomize")
         env = {
             **commands.environment(scratch / "home"),
             **ISOLATED,
-            "GIT_ALLOW_PROTOCOL": "http:https",
+            "GIT_ALLOW_PROTOCOL": "http:https" if self.found.unknown else "none",
             **self.variables,
         }
         if self.runs_helm:

@@ -1,22 +1,37 @@
 """Which files a kustomization reads, found by following it without running Kustomize.
 
-Remote bases are fetched as any repository is, with their own credentials, and the kustomization is pointed at
-the local copy. So they are inputs like any other, and Kustomize never holds a credential.
+Remote bases, charts and files by URL are fetched here, and the kustomization is pointed at the local copy. So
+they are inputs like any other, and Kustomize never holds a credential or follows an address.
 """
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tideward.manifests import yaml
 from tideward.objects import Obj, clone, dig
-from tideward.sources import versions
 from tideward.sources.credentials import Access
-from tideward.sources.files import Found, confine, content_of, derive, join
+from tideward.sources.files import (
+    DamagedCacheError,
+    Entry,
+    Found,
+    TooLargeError,
+    confine,
+    content_of,
+    derive,
+    join,
+)
 from tideward.sources.inputs import Inputs
+from tideward.sources.packages.downloads import Download
 from tideward.sources.service import SourceError
 from tideward.sources.tools.plan import REPOSITORY, Job
-from tideward.sources.tools.remote_bases import RemoteBase, is_remote, parse_remote_base
+from tideward.sources.tools.remote_bases import (
+    RemoteBase,
+    is_file_url,
+    is_remote,
+    is_web_url,
+    parse_remote_base,
+)
 from tideward.sources.urls import redact
 
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -73,6 +88,33 @@ def _strings(value: Any, field: str) -> list[str]:
     return [item for item in _values(value, field) if isinstance(item, str) and item]
 
 
+def _replace(value: Any, field: str, change: Callable[[str], str]) -> Any:
+    """A copy in which the strings at a dotted field are changed."""
+    step, _, rest = field.partition(".")
+    if isinstance(value, list):
+        return [_replace(item, field, change) for item in value]
+    if not step:
+        return change(value) if isinstance(value, str) and value else value
+    if isinstance(value, dict):
+        return {k: _replace(item, rest, change) if k.lower() == step else item for k, item in value.items()}
+    return value
+
+
+def _holds_manifests(file: Entry) -> bool:
+    try:
+        documents = derive(Found("download", file), _read_configurations)
+    except TooLargeError:
+        return True
+    except yaml.YamlError:
+        return False
+    return all(isinstance(document, dict | list) for document in documents)
+
+
+def _file_name(url: str) -> str:
+    name = posixpath.basename(url.partition("?")[0])
+    return name if name.strip(".") else "file"
+
+
 class KustomizeInputs:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -84,11 +126,14 @@ class KustomizeInputs:
         """Kustomizations to write over the checked-out ones, by path in the scratch folder."""
         self.manifests: set[str] = set()
         """The files that Kustomize will parse as YAML."""
-        self.remote = self.unpinned = self.unknown = self.uses_helm = self.uses_variables = False
+        self.fetched: dict[str, Entry] = {}
+        """Files and charts from the network that lie among the source's own, by path."""
+        self._chart_identities: list[str] = []
+        self.unknown = self.uses_helm = self.uses_variables = False
 
     @property
     def identities(self) -> list[str]:
-        return [access.identity for access in self._access.values()]
+        return [*(access.identity for access in self._access.values()), *self._chart_identities]
 
     def kustomization_in(self, place: Place) -> Found | None:
         """Adds every candidate, so that Kustomize can object to there being two."""
@@ -105,14 +150,12 @@ class KustomizeInputs:
             return
         self._seen.add((place, configures))
         original = derive(file, read_kustomization)
-        content = original if edited is None else edited
-        self._add_files(place, content)
+        content = self._add_files(place, original if edited is None else edited)
         local: dict[str, str] = {}
         for field in (*_LAYERS, *_PLUGINS):
             for entry in _strings(content, field):
-                target = self._entry(place, entry, place if field in _PLUGINS else configures)
-                if target:
-                    local[entry] = "./" + posixpath.relpath(f"/{target.name()}", f"/{place.name()}")
+                if other := self._entry(place, entry, place if field in _PLUGINS else configures):
+                    local[entry] = other
         if local or content != original:
             content = clone(content)
             for field, entries in content.items():
@@ -123,21 +166,23 @@ class KustomizeInputs:
             )
             self.rewritten[place.name(next(names))] = content
 
-    def _entry(self, place: Place, entry: str, configures: Place | None) -> Place | None:
-        """Follow a resource, component or plugin. Returns where a remote one now is."""
+    def _entry(self, place: Place, entry: str, configures: Place | None) -> str | None:
+        """Follow a resource, component or plugin. Returns what must stand in its place, if anything."""
         if configures and ("\n" in entry or entry.startswith("{")):
-            self._add_plugins(configures, _read_configurations(entry.encode(), f"a plugin in {place.path}"))
-            return None
+            inline = _read_configurations(entry.encode(), f"a plugin in {place.path}")
+            changed = self._add_plugins(configures, inline)
+            return yaml.dump(changed) if changed else None
         found = self._find(place, entry) if "://" not in entry else None
         if found is None and is_remote(entry):
-            base = parse_remote_base(entry)
+            base = parse_remote_base(entry) or self._base_unless_file(entry)
             if base is None:
-                self.remote = self.unpinned = True
-                self.unknown |= configures is not None
-                return None
+                path = self._download(place, entry)
+                file = self._fetch_file(entry).require(redact(entry))
+                self._add_manifests(place, Found(join(place.path, path), file), configures)
+                return f"./{path}"
             target = self._fetch(place, base, entry)
             self.follow(target, configures=configures)
-            return target
+            return "./" + posixpath.relpath(f"/{target.name()}", f"/{place.name()}")
         if found is None:
             if self._find(place, entry) is None:
                 raise SourceError(f"{self._describe(place)} names {redact(entry)}, which does not exist")
@@ -147,10 +192,13 @@ class KustomizeInputs:
             self.follow(Place(place.checkout, found.path), configures=configures)
         else:
             self.inputs[place.checkout].add(found)
-            self.manifests.add(join(place.checkout, found.path))
-            if configures:
-                self._add_plugins(configures, derive(found, _read_configurations))
+            self._add_manifests(place, found, configures)
         return None
+
+    def _add_manifests(self, place: Place, file: Found, configures: Place | None) -> None:
+        self.manifests.add(join(place.checkout, file.path))
+        if configures and (changed := self._add_plugins(configures, derive(file, _read_configurations))):
+            self.rewritten[join(place.checkout, file.path)] = changed
 
     def _describe(self, place: Place) -> str:
         where = "" if place.checkout == REPOSITORY else f" of {self._access[place.checkout].url.text}"
@@ -160,28 +208,42 @@ class KustomizeInputs:
         confined = confine(place.path, path, what=f"{self._describe(place)}: the path")
         return self.inputs[place.checkout].files.find(confined)
 
-    def _add_plugins(self, place: Place, configurations: list[Any]) -> None:
-        for configuration in configurations:
-            if dig(configuration, "apiVersion") != "builtin" and not dig(configuration, "items"):
+    def _add_plugins(self, place: Place, configurations: list[Any]) -> Obj | None:
+        """Returns them as one list, if they had to be pointed at local copies."""
+        before, after = [each for each in configurations if not dig(each, "items")], []
+        for configuration in before:
+            if dig(configuration, "apiVersion") != "builtin":
                 self.unknown = True
+                after.append(configuration)
                 continue
-            self._add_files(place, configuration)
+            after.append(self._add_files(place, configuration))
             if dig(configuration, "kind") == "HelmChartInflationGenerator":
                 self._add_charts(place, [configuration], _strings(configuration, "charthome"))
+        return None if after == before else {"apiVersion": "v1", "kind": "List", "items": after}
 
-    def _add_files(self, place: Place, content: Any) -> None:
+    def _add_file(self, place: Place, field: str, entry: str) -> str:
+        """Returns the entry, or what must stand in its place."""
+        key = ""
+        if field.endswith("files") and "values" not in field and "=" in entry:
+            key = entry[: entry.index("=") + 1]
+        path = entry.removeprefix(key)
+        if is_web_url(path):
+            return f"{key}./{self._download(place, path)}"
+        if "\n" not in path and (found := self._find(place, path or entry)):
+            self.inputs[place.checkout].add(found)
+            if found.entry.is_file and field.endswith(("env", "envs")):
+                self.uses_variables |= b"ARGOCD_APP_" in content_of(found.path, found.entry)
+            elif field.startswith(("patch", "path")):
+                self.manifests.add(join(place.checkout, found.path))
+        return entry
+
+    def _add_files(self, place: Place, content: Obj) -> Obj:
+        """Returns the content, with local copies in place of URLs."""
+        local = content
         for field in _FILE_FIELDS:
-            for entry in _strings(content, field):
-                if field.endswith("files") and "values" not in field:
-                    entry = entry.partition("=")[2] or entry
-                if entry.startswith(("http://", "https://")):
-                    self.remote = self.unpinned = True
-                elif "\n" not in entry and (found := self._find(place, entry)):
-                    self.inputs[place.checkout].add(found)
-                    if found.entry.is_file and field.endswith(("env", "envs")):
-                        self.uses_variables |= b"ARGOCD_APP_" in content_of(found.path, found.entry)
-                    elif field.startswith(("patch", "path")):
-                        self.manifests.add(join(place.checkout, found.path))
+            entries = {entry: self._add_file(place, field, entry) for entry in _strings(content, field)}
+            if any(entry != other for entry, other in entries.items()):
+                local = _replace(local, field, entries.__getitem__)
         if charts := [*_values(content, "helmcharts"), *_values(content, "helmchartinflationgenerator")]:
             homes = [*_strings(content, "helmglobals.charthome"), *_strings(charts, "charthome")]
             self._add_charts(place, charts, homes)
@@ -190,6 +252,7 @@ class KustomizeInputs:
             raise SourceError(
                 f"{self._describe(place)} sets Helm's configHome to {home}, which is not allowed"
             )
+        return local
 
     def _add_charts(self, place: Place, charts: list[Any], homes: list[str]) -> None:
         self.uses_helm = True
@@ -200,9 +263,58 @@ class KustomizeInputs:
                 if chart := self._find(place, posixpath.join(home, name)):
                     self.inputs[place.checkout].add(chart)
         for chart in charts:
-            if _strings(chart, "repo") or _strings(chart, "chartrepourl"):
-                self.remote = True
-                self.unpinned |= not any(map(versions.is_exact, _strings(chart, "version")))
+            for repository in _strings(chart, "repo") + _strings(chart, "chartrepourl"):
+                for home in homes or ["charts"]:
+                    self._add_remote_chart(place, home, chart, repository)
+
+    def _add_remote_chart(self, place: Place, home: str, chart: Obj, repository: str) -> None:
+        """Kustomize pulls no chart that it finds where it would unpack it."""
+        job = self._job
+        name = "".join(_strings(chart, "name")[:1] or _strings(chart, "chartname")[:1])
+        version = "".join(
+            map(str, [*filter(None, _values(chart, "version")), *_strings(chart, "chartversion")][:1])
+        )
+        folder = posixpath.join(home, f"{name}-{version}" if version else "", name)
+        if vendored := self._find(place, folder):
+            self.inputs[place.checkout].add(vendored)
+            return
+
+        async def fetch() -> tuple[str, Entry]:
+            access = job.scope.dependency_access(repository, by_prefix=repository.startswith("oci://"))
+            try:
+                return access.identity, (await job.packages.dependency(access, job.scope, name, version)).root
+            except DamagedCacheError:
+                raise
+            except SourceError as error:
+                raise SourceError(f"the chart {name}: {error}{access.note}") from None
+
+        identity, root = job.need(("chart", repository, name, version), fetch)
+        self._chart_identities.append(identity)
+        self._place(place, folder, root)
+
+    def _fetch_file(self, url: str) -> Download:
+        job = self._job
+        return job.need(("file", url), lambda: job.packages.downloads.get(url, job.scope))
+
+    def _base_unless_file(self, entry: str) -> RemoteBase | None:
+        """As Kustomize does, take for a repository what cannot be read as a file."""
+        if is_file_url(entry):
+            return None
+        file = self._fetch_file(entry).file if is_web_url(entry) else None
+        return None if file and _holds_manifests(file) else parse_remote_base(entry, surely=True)
+
+    def _download(self, place: Place, url: str) -> str:
+        """Returns its path from the kustomization, outside whose folder Kustomize reads no file."""
+        file = self._fetch_file(url).require(redact(url).partition("?")[0])
+        path = f".download-{file.id}/{_file_name(url)}"
+        self._place(place, path, file)
+        return path
+
+    def _place(self, place: Place, path: str, entry: Entry) -> None:
+        path = confine(place.path, path, what=f"{self._describe(place)}: the path")
+        self.inputs[place.checkout].place(path, entry)
+        if place.checkout == REPOSITORY:
+            self.fetched[path] = entry
 
     def _fetch(self, place: Place, base: RemoteBase, entry: str) -> Place:
         job, parent, key = self._job, self._access[place.checkout], (base.url, base.revision)
@@ -215,7 +327,7 @@ class KustomizeInputs:
                 try:
                     access = job.scope.dependency_access(base.url, parent)
                     return access, Inputs(
-                        (await job.git.open_dependency(access, job.scope, base.revision, parent)).files
+                        (await job.git.open_base(access, job.scope, base.revision, parent)).files
                     )
                 except SourceError as error:
                     raise SourceError(f"{what}: {error}") from None

@@ -18,8 +18,16 @@ def is_remote(entry: str) -> bool:
     return bool(_START.match(entry.removeprefix("git::")))
 
 
-def parse_remote_base(entry: str) -> RemoteBase | None:
-    """None for an HTTP URL that may just as well be a file, which Kustomize downloads itself."""
+def is_web_url(entry: str) -> bool:
+    return entry.lower().startswith(("http://", "https://")) and "\n" not in entry
+
+
+def is_file_url(entry: str) -> bool:
+    return entry.partition("?")[0].endswith(_FILE_ENDINGS)
+
+
+def parse_remote_base(entry: str, *, surely: bool = False) -> RemoteBase | None:
+    """None for an HTTP URL that may just as well be a file, unless it is `surely` none."""
     location, _, query = entry.removeprefix("git::").partition("?")
     start = _START.match(location)
     if start is None:
@@ -33,7 +41,7 @@ def parse_remote_base(entry: str) -> RemoteBase | None:
         or re.match(r"(.*?\.git)(?:/|$)(.*)", rest)
     )
     if host.lower().startswith("http") and (
-        rest.endswith(_FILE_ENDINGS) or not (marked or revision or _is_github(host, rest))
+        rest.endswith(_FILE_ENDINGS) or not (surely or marked or revision or _is_github(host, rest))
     ):
         return None
     if marked:

@@ -1,0 +1,78 @@
+"""Where Tideward refuses or reads again a source that Argo CD would take, as far as the resources show it."""
+
+from collections.abc import Iterator
+
+from tideward.application import project_of, qualified_name, sources_of
+from tideward.controlplane.plane import ControlPlane
+from tideward.objects import Obj, dig
+from tideward.sources import addresses
+from tideward.sources.credentials import Credentials
+from tideward.sources.git.signatures import policy_for
+from tideward.sources.service import SourceError
+from tideward.sources.urls import parse_url
+
+_CLOSED = f"Name a loopback or link-local address: it is refused unless {addresses.SETTING} allows it"
+
+
+def changed_sources(plane: ControlPlane) -> Iterator[tuple[str, str]]:
+    """A message and one Application or set that it concerns."""
+    secrets = Credentials(plane.secrets_of_type("repository"), plane.secrets_of_type("repo-creds"))
+    try:
+        rules = addresses.rules_of(plane.settings, secrets.operators_servers)
+    except SourceError as error:
+        yield str(error), "argocd-cmd-params-cm"
+        rules = addresses.AddressRules()
+    for app in plane.applications.items():
+        for message in dict.fromkeys(_of_one(app, plane.project(project_of(app)) or {}, rules)):
+            yield message, qualified_name(app)
+    for appset in plane.application_sets.items():
+        if any(_is_closed(url, rules) for url in _generator_urls(dig(appset, "spec", "generators"))):
+            yield _CLOSED, qualified_name(appset)
+
+
+def _of_one(app: Obj, project: Obj, rules: addresses.AddressRules) -> Iterator[str]:
+    tools = [dig(app, "status", "sourceType"), *dig(app, "status", "sourceTypes", default=[])]
+    for source in sources_of(app):
+        repository = str(source.get("repoURL") or "")
+        files = [
+            *dig(source, "helm", "valueFiles", default=[]),
+            *(dig(parameter, "path") for parameter in dig(source, "helm", "fileParameters", default=[])),
+        ]
+        urls = [str(file) for file in files if str(file).lower().startswith(("http://", "https://"))]
+        if any(_is_closed(url, rules) for url in (repository, *urls)):
+            yield _CLOSED
+        if urls:
+            yield "Read Helm values from a URL: a change there is now noticed at the next refresh"
+        if source.get("chart"):
+            yield "Use a chart from a repository: a version that is published again is now rendered again"
+        if "Kustomize" in tools and _needs_signatures(project, repository):
+            yield "Use Kustomize under signature rules: a remote base must be signed, or named by commit id"
+
+
+def _needs_signatures(project: Obj, url: str) -> bool:
+    try:
+        return policy_for(project, url) is not None
+    except SourceError:
+        return True
+
+
+def _is_closed(text: str, rules: addresses.AddressRules) -> bool:
+    """Names are not looked up: here they may mean something else than where the renderer runs."""
+    try:
+        url = parse_url(text)
+    except SourceError:
+        return False
+    written = addresses.written_addresses(url.host)
+    return bool(written) and not any(rules.permits(address, url.port, url.host) for address in written)
+
+
+def _generator_urls(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _generator_urls(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("repoURL", "api") and isinstance(item, str):
+                yield item
+            elif key not in ("list", "template", "values"):
+                yield from _generator_urls(item)
