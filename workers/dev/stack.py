@@ -16,6 +16,7 @@ from tideward.errors import TidewardError
 from tideward.identity.bootstrap import FIRST_PASSWORD_SECRET
 from tideward.kube.resources import SECRETS
 from tideward.objects import dig
+from tideward.sources import addresses
 from workers import loopback
 from workers.config import load_config
 from workers.dev import cluster, demo
@@ -137,6 +138,7 @@ class DevStack:
             "KUBECONFIG": str(self.cluster.kubeconfig),
             "TEMPORAL_ADDRESS": self.temporal.address,
             devfolder.VARIABLE: str(self.folder),
+            addresses.VARIABLE: self.tideward.environment[addresses.VARIABLE],
         }
         lines = [f"export {name}={shlex.quote(value)}\n" for name, value in variables.items()]
         self.environment_file.write_text("".join(lines) + f'export PATH={shlex.quote(path)}:"$PATH"\n')
