@@ -151,3 +151,18 @@ async def test_build_options_and_versions(bench, repo):
 async def test_bad_yaml_is_named_by_file_and_line(bench, repo):
     repo.commit(BASE | {"base/web.yaml": yaml.safe_dump(config_map()) + "---\na: b: c\n"})
     assert "base/web.yaml, line 8: invalid YAML" in await bench.error(at(repo, "base"))
+
+
+async def test_an_error_does_not_repeat_the_value_of_a_misspelt_secret(bench, repo):
+    secret = {
+        "apiVersion": "v1",
+        "kind": "secret",
+        "metadata": {"name": "a"},
+        "stringData": {"p": "hunter22"},
+    }
+    patch = json.dumps([{"op": "remove", "path": "/stringData/hunter22"}])
+    kustomization = {"resources": ["a.yaml"], "patches": [{"target": {"name": "a"}, "patch": patch}]}
+    repo.commit({"kustomization.yaml": kustomization, "a.yaml": secret})
+    error = await bench.error(at(repo))
+    assert "++++++++" in error
+    assert "hunter22" not in error

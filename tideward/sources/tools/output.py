@@ -101,13 +101,13 @@ def _secrets_among(plan: Plan) -> Iterator[Obj]:
                     yield _as_secret(
                         line.partition("=")[2] or line for line in data.decode(errors="replace").splitlines()
                     )
-                elif b"Secret" in data or b"secretGenerator" in data or "values" in path:
+                elif b"secret" in data.lower() or "values" in path:
                     for document in yaml.iter_documents(data, source=path):
                         yield from _secrets_in(document.value)
 
 
 def _secrets_in(value: Any) -> Iterator[Obj]:
-    if dig(value, "kind") == "Secret":
+    if str(dig(value, "kind")).lower() == "secret":
         yield {**value, "apiVersion": "v1"}
     elif isinstance(generators := dig(value, "secretGenerator"), list):
         literals = _sensitive([dig(generator, "literals") for generator in generators], everything=True)
