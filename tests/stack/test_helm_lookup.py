@@ -7,6 +7,7 @@ from tests.stack.test_secrecy import leaks
 from tests.support.api import APPS, Api
 from tests.support.manifests import config_map, manifest, secret, unique
 from tests.support.sources import chart
+from tests.support.syncing import results
 
 PASSWORD = """\
 {{ $old := lookup "v1" "Secret" .Release.Namespace "db" }}
@@ -53,6 +54,19 @@ def test_a_generated_password_lasts_through_three_commits(stack):
     assert password(app) == "rotated-by-hand"
     assert app.live("ConfigMap", "hook") == hook
     assert leaks(app, generated) | leaks(app, "rotated-by-hand") == set()
+
+
+def test_what_a_chart_renders_only_while_it_is_missing_is_not_pruned(stack):
+    once = PASSWORD.replace("apiVersion: v1\nkind: Secret", "{{ if not $old }}\napiVersion: v1\nkind: Secret")
+    app = stack.app(chart(template=once.replace("---", "{{ end }}\n---"), values="edition: 0"))
+    app.sync()
+    generated = password(app)
+    app.push({"values.yaml": "edition: 1"})
+
+    state = app.sync(prune=True)
+
+    assert results(state)["db"] == "PruneSkipped"
+    assert password(app) == generated
 
 
 def test_a_chart_sees_only_what_its_project_may_deploy(stack):

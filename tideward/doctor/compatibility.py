@@ -11,7 +11,9 @@ from tideward.controlplane.settings import Settings, SettingsError
 from tideward.doctor import keys
 from tideward.doctor.deletions import changed_defaults
 from tideward.doctor.findings import Finding, Level
+from tideward.doctor.helm import changed_helm
 from tideward.doctor.rules import changed_rules, possibly_changed_rules
+from tideward.doctor.sources import changed_sources
 from tideward.doctor.verdicts import changed_verdicts
 from tideward.errors import TidewardError
 from tideward.generators import providers
@@ -37,12 +39,17 @@ def review(plane: ControlPlane, checker: HealthChecker, plugins: set[str]) -> li
         hits += _health(app, checker, plane.settings) if readable else ()
     for appset in plane.application_sets.items():
         hits += _generators(qualified_name(appset), dig(appset, "spec", "generators", default=[]))
-    with contextlib.suppress(SettingsError):  # The settings' own finding, or the set's condition, says so.
-        hits += [("note", "deletions", message, name) for message, name in changed_defaults(plane)]
-        hits += [("note", "verdicts", message, name) for message, name in changed_verdicts(plane, checker)]
-    with contextlib.suppress(SettingsError):
-        hits += [("warning", "rules", message, name) for message, name in changed_rules(plane)]
-        hits += [("note", "rules", message, name) for message, name in possibly_changed_rules(plane)]
+    changes: list[tuple[Level, str, Iterator[tuple[str, str]]]] = [
+        ("note", "deletions", changed_defaults(plane)),
+        ("note", "verdicts", changed_verdicts(plane, checker)),
+        ("note", "sources", changed_helm(plane)),
+        ("warning", "sources", changed_sources(plane)),
+        ("warning", "rules", changed_rules(plane)),
+        ("note", "rules", possibly_changed_rules(plane)),
+    ]
+    for level, check, found in changes:
+        with contextlib.suppress(SettingsError):  # The settings' own finding, or a condition, says so.
+            hits += [(level, check, message, name) for message, name in found]
     grouped: defaultdict[tuple[Level, str, str], set[str]] = defaultdict(set)
     for level, check, message, subject in hits:
         grouped[level, check, message].add(subject)

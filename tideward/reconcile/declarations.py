@@ -111,6 +111,8 @@ class Declared:
     heads: tuple[str, ...] | None = None
     """None if a revision could not even be resolved."""
     expires: float = float("inf")
+    looks_up: frozenset[tuple[str, str]] = frozenset()
+    """The kind and name of what its charts look up."""
 
 
 class Declarations:
@@ -233,7 +235,8 @@ class Declarations:
                 render = await self._renders.redeem(found) if isinstance(found, Ticket) else found
                 if render.failure == "lookup":
                     render = await self._renders.finish(request, target.lookups, render)
-                return await _declared(target, await self._renders.manifests(render))
+                known = await _declared(target, await self._renders.manifests(render))
+                return replace(known, looks_up=await self._renders.asked_for(render))
             except TidewardError:
                 return Declared(None)
 

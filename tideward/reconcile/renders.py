@@ -125,6 +125,11 @@ class Renders:
     async def looked_up(self, render: Render) -> list[Obj]:
         return list(objects_of(await self._answers(render) or {}))
 
+    async def asked_for(self, render: Render) -> frozenset[tuple[str, str]]:
+        """The kind and name of each object that it looked up by name, found or not."""
+        asked = map(Question.parse, await self._answers(render) or {})
+        return frozenset((question.kind, question.name) for question in asked if question.name)
+
     async def _answers(self, render: Render | None) -> Answers | None:
         data = (
             await self._store.get_content(render.answers_digest) if render and render.answers_digest else None

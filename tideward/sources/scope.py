@@ -108,11 +108,13 @@ class Scope:
         if not self.project:
             return True
         patterns = list(dig(self.project_resource, "spec", "sourceRepos", default=[]))
+        inherited: list[str] = []
         for entry in self.settings.parsed("globalProjects", list):
             if matches_selector(dig(entry, "labelSelector"), labels_of(self.project_resource)):
-                inherited = self.context.project(str(dig(entry, "projectName")))
-                patterns += dig(inherited, "spec", "sourceRepos", default=[])
+                parent = self.context.project(str(dig(entry, "projectName")))
+                inherited += dig(parent, "spec", "sourceRepos", default=[])
         scoped = [s.data.get("url", "") for s in self.credentials.repositories if s.project == self.project]
         return any(
-            source_allowed(patterns, form, scoped=scoped) for form in {url, url.removeprefix("oci://")}
+            source_allowed(patterns, form, inherited=inherited, scoped=scoped)
+            for form in {url, url.removeprefix("oci://")}
         )

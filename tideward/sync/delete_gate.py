@@ -109,6 +109,8 @@ class DeleteGate:
             return Ruling(keep=f"moving to {taker}", handed_over=True)
         elif route is Route.PRUNE and self._follows_git and await self.handover.is_back_in_git(key):
             return Ruling(keep="a newer commit declares it again")
+        elif route is Route.PRUNE and await self.handover.is_looked_up(key):
+            return Ruling(keep="its chart looks it up")
         elif not is_deleting(live):
             grave.append(await self.handover.doubt(live))
             in_use = await self._users(live, route)
