@@ -1,5 +1,7 @@
 """Pure readers of an Application resource."""
 
+from collections.abc import Mapping
+
 from tideward import names
 from tideward.objects import Obj, ResourceKey, annotations_of, dig, key_from, name_of, namespace_of
 
@@ -93,10 +95,14 @@ def operation_running(app: Obj) -> bool:
     return bool(app.get("operation")) or operation_state(app).get("phase") in RUNNING_PHASES
 
 
+def asks_to_be_skipped(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(names.SKIP_RECONCILE) in _TRUE
+
+
 def skips_reconcile(obj: Obj) -> bool:
     """Whether an Application or a cluster Secret asks the controller to leave it alone.
 
     With `take-over` beside it, the request is meant only for an Argo CD that runs on the same resources.
     """
     annotations = annotations_of(obj)
-    return annotations.get(names.SKIP_RECONCILE) in _TRUE and annotations.get(names.TAKE_OVER) not in _TRUE
+    return asks_to_be_skipped(annotations) and annotations.get(names.TAKE_OVER) not in _TRUE

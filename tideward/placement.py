@@ -1,13 +1,15 @@
 """Which Applications an installation manages, and where in Temporal each one runs."""
 
 import zlib
+from collections.abc import Collection
 from urllib.parse import quote
 
-from tideward.application import qualified_name
+from tideward.application import asks_to_be_skipped, qualified_name
 from tideward.controlplane.clusters import DestinationError
 from tideward.controlplane.plane import ControlPlane
 from tideward.controlplane.settings import SettingsError
-from tideward.objects import Obj, dig, labels_of
+from tideward.kube.resources import APPLICATIONS
+from tideward.objects import Obj, annotations_of, dig, labels_of
 from tideward.selectors import matches_selector, parse_selector
 
 RENDER_QUEUE = "render"
@@ -43,13 +45,25 @@ def run_link(temporal_ui: str, temporal_namespace: str, workflow_id: str, run_id
 class Placement:
     """The shard count is a setting, not a flag, so that all processes agree on it."""
 
-    def __init__(self, plane: ControlPlane, selector: str = "") -> None:
+    def __init__(self, plane: ControlPlane, selector: str = "", contested: Collection[str] = ()) -> None:
+        """`contested` are the kinds that a running controller of Argo CD's serves."""
+        self._contested = contested
         self._plane = plane
         self._selector = parse_selector(selector)
 
     def manages(self, resource: Obj) -> bool:
         """Whether an Application or ApplicationSet is ours, and not left to another controller."""
+        if resource.get("kind") in self._contested and not self._is_hidden_from_argo(resource):
+            return False
         return matches_selector(self._selector, labels_of(resource))
+
+    def _is_hidden_from_argo(self, resource: Obj) -> bool:
+        """A set cannot be."""
+        try:
+            cluster = self._plane.resolve_destination(dig(resource, "spec", "destination"))
+        except DestinationError:
+            return resource.get("kind") == APPLICATIONS.kind and asks_to_be_skipped(annotations_of(resource))
+        return asks_to_be_skipped(annotations_of(resource)) or asks_to_be_skipped(cluster.annotations)
 
     @property
     def shards(self) -> int:

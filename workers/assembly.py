@@ -7,7 +7,7 @@ import secrets
 import socket
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -44,14 +44,15 @@ _ANSWER_SECONDS = 2
 
 
 @asynccontextmanager
-async def assemble(config: Config, roles: list[str]) -> AsyncIterator[Runtime]:
-    _check_split(config, roles)
+async def assemble(
+    config: Config, roles: list[str], contested: Collection[str] = ()
+) -> AsyncIterator[Runtime]:
     async with AsyncExitStack() as stack:
         identity = stack.enter_context(_claim(config.state_dir))
         kube = KubeClient(load_connection(config.kubeconfig, config.context))
         stack.push_async_callback(kube.close)
         plane = ControlPlane(kube, config.namespace)
-        placement = Placement(plane, config.selector)
+        placement = Placement(plane, config.selector, contested)
         await stack.enter_async_context(plane.running(applications=roles != ["renderer"]))
         if not config.temporal:
             config = await _with_embedded_temporal(config, stack)
@@ -81,7 +82,7 @@ async def assemble(config: Config, roles: list[str]) -> AsyncIterator[Runtime]:
         yield Runtime(config, identity, plane, placement, client, signals, store, sources, steps=steps)
 
 
-def _check_split(config: Config, roles: list[str]) -> None:
+def check_split(config: Config, roles: list[str]) -> None:
     if len(roles) > 1:
         return
     if config.observe:

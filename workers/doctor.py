@@ -17,17 +17,13 @@ from tideward.health.checker import HealthChecker
 from tideward.kube import resources
 from tideward.kube.client import KubeClient
 from tideward.kube.connection import load_connection
-from tideward.objects import dig, labels_of, name_of
+from tideward.objects import dig
 from tideward.sources.tools.plugins import installed_plugins
 from workers import temporal
+from workers.argocd import running_controllers
 from workers.config import Config
 
 _SECONDS = 20
-_WORKLOADS = [
-    resources.ApiResource("apps", "v1", kind, f"{kind.lower()}s", True)
-    for kind in ("StatefulSet", "Deployment")
-]
-_ARGO_CONTROLLERS = ("argocd-application-controller", "argocd-applicationset-controller")
 _NEEDED = {
     resources.CONFIG_MAPS: ("list", "watch"),
     resources.SECRETS: ("list", "watch", "create", "patch"),
@@ -105,18 +101,14 @@ async def _permissions(kube: KubeClient, namespace: str) -> Finding:
 
 async def _argo_controllers(kube: KubeClient, config: Config) -> Finding:
     try:
-        workloads = [obj for kind in _WORKLOADS for obj in await kube.list(kind, config.namespace)]
+        running = tuple(await running_controllers(kube, config.namespace))
     except TidewardError as error:
         return Finding("note", "argocd", f"Cannot tell whether Argo CD's controllers run: {error}")
-    running = tuple(
-        name_of(obj)
-        for obj in workloads
-        if dig(obj, "spec", "replicas")
-        and labels_of(obj).get("app.kubernetes.io/name", name_of(obj)).endswith(_ARGO_CONTROLLERS)
-    )
     if not running:
         return Finding("ok", "argocd", "None of Argo CD's controllers runs in this namespace")
-    message = "Argo CD's controllers run: scale them to 0, or run Tideward with --observe or --selector"
+    message = (
+        "Argo CD's controllers run: until they are scaled to 0, Tideward observes, unless given --selector"
+    )
     return Finding("note" if config.selector else "warning", "argocd", message, running)
 
 

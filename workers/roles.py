@@ -6,13 +6,19 @@ import gc
 import importlib
 import os
 import signal
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any
 
 import structlog
 import uvloop
 
+from tideward import names
 from tideward.errors import TidewardError
-from workers.assembly import assemble
+from tideward.kube.client import KubeClient
+from tideward.kube.connection import load_connection
+from workers import argocd
+from workers.assembly import assemble, check_split
 from workers.config import Config
 from workers.liveness import probe_temporal
 from workers.logs import configure_logs
@@ -21,6 +27,7 @@ from workers.runtime import Runtime, write_json
 
 log = structlog.get_logger()
 
+_RIVAL_SECONDS = 10.0
 # Imported on demand, so that a process pays only for its own roles.
 _ROLES = {
     "controller": ("workers.controller", "run_controller"),
@@ -33,7 +40,8 @@ _ROLES = {
 def serve(config: Config, roles: list[str]) -> None:
     configure_logs(config)
     try:
-        uvloop.run(_until_signalled(config, roles))
+        if uvloop.run(_until_signalled(config, roles)):
+            os.execv(sys.executable, sys.orig_argv)
     except TidewardError as error:
         if config.log_format != "json":
             raise
@@ -42,12 +50,16 @@ def serve(config: Config, roles: list[str]) -> None:
 
 
 async def run_roles(
-    config: Config, roles: list[str], on_ready: Callable[[Runtime], None], monitor: Monitor | None = None
+    config: Config,
+    roles: list[str],
+    on_ready: Callable[[Runtime], None],
+    monitor: Monitor | None = None,
+    contested: Collection[str] = (),
 ) -> None:
     """Runs until cancelled, or until a role fails."""
     monitor = monitor or Monitor(config)
     serving = monitor.serving() if config.metrics_listen else contextlib.nullcontext()
-    async with serving, assemble(config, roles) as runtime:
+    async with serving, assemble(config, roles, contested) as runtime:
         monitor.runtime = runtime
         # The server writes: Secrets at its start, and whatever its users ask for.
         starting = {role for role in roles if not (config.observe and role == "server")}
@@ -76,12 +88,55 @@ async def run_roles(
             await background.close()
 
 
-async def _until_signalled(config: Config, roles: list[str]) -> None:
+async def _until_signalled(config: Config, roles: list[str]) -> bool:
+    """Returns whether to start again, because Argo CD's controllers have come or gone."""
+    check_split(config, roles)
+    if "controller" not in roles or config.observe:
+        return await _run(config, roles, {}, asyncio.Event().wait)
+    kube = KubeClient(load_connection(config.kubeconfig, config.context))
+    try:
+        rivals = await argocd.visible_controllers(kube, config.namespace)
+        seconds = min(config.sweep_seconds, _RIVAL_SECONDS)
+        return await _run(
+            config, roles, rivals, lambda: argocd.until_changed(kube, config.namespace, rivals, seconds)
+        )
+    finally:
+        await kube.close()
+
+
+async def _beside(rivals: dict[str, str], config: Config, roles: list[str], monitor: Monitor) -> None:
+    """Run the roles as far as Argo CD's running controllers allow."""
+    if rivals and config.selector:
+        log.warning(
+            f"Argo CD runs: only Applications annotated {names.SKIP_RECONCILE} are taken over",
+            workloads=sorted(rivals),
+        )
+    elif rivals:
+        command = f"kubectl -n {config.namespace} scale --replicas=0"
+        log.warning(
+            f"Argo CD runs, so Tideward writes nothing. To take over, stop these workloads: {command}",
+            workloads=sorted(rivals),
+        )
+        if len(roles) == 1:
+            async with monitor.serving() if config.metrics_listen else contextlib.nullcontext():
+                monitor.ready = True
+                await asyncio.Event().wait()
+        config, rivals = config.model_copy(update={"observe": True}), {}
+    await run_roles(config, roles, _announce, monitor, set(rivals.values()))
+
+
+async def _run(
+    config: Config,
+    roles: list[str],
+    rivals: dict[str, str],
+    changed: Callable[[], Coroutine[Any, Any, object]],
+) -> bool:
     monitor, signalled = Monitor(config), asyncio.Event()
-    work = asyncio.create_task(run_roles(config, roles, _announce, monitor))
+    work = asyncio.create_task(_beside(rivals, config, roles, monitor))
+    causes = [asyncio.create_task(signalled.wait()), asyncio.create_task(changed())]
 
     async def stop() -> None:
-        await signalled.wait()
+        await asyncio.wait(causes, return_when=asyncio.FIRST_COMPLETED)
         monitor.ready = False
         log.info("stopping")
         if monitor.runtime and not await monitor.runtime.steps.let_end(config.shutdown_seconds):
@@ -93,8 +148,11 @@ async def _until_signalled(config: Config, roles: list[str]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     with contextlib.suppress(asyncio.CancelledError):
         await work
-    stopping.cancel()
-    log.info("stopped")
+    for task in (stopping, *causes):
+        if not task.cancel():
+            task.result()
+    log.info("stopped" if signalled.is_set() else "starting again, since Argo CD's controllers came or went")
+    return not signalled.is_set()
 
 
 def _announce(runtime: Runtime) -> None:

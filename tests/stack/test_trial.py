@@ -3,7 +3,10 @@
 import json
 
 from tests.support.application import FINALIZER
-from tests.support.manifests import config_map, manifest, unique
+from tests.support.appsets import appset
+from tests.support.manifests import config_map, deployment, manifest, unique
+from tests.support.tenants import HandFedPlane, application
+from tideward.placement import Placement
 
 
 def read_only_kubeconfig(stack, folder):
@@ -71,3 +74,31 @@ def test_a_selector_moves_applications_over_one_by_one(stack):
     query = f"WorkflowId = '{ours.workflow_id}' AND ExecutionStatus = 'Completed'"
     ours.wait_until(lambda: stack.runs(query), "the workflow of the Application that left to complete")
     assert ours.live("ConfigMap", "settings")
+
+
+def test_beside_a_running_argo_cd_it_observes_until_that_has_stopped(stack):
+    name = "argocd-application-controller"
+    stack.worker.stop()
+    stack.create(deployment(name))
+    app, logged = stack.app({"a.yaml": config_map()}, automated=True), len(stack.logs())
+    (report := stack.worker.state_dir / "observe.json").unlink(missing_ok=True)
+
+    stack.worker.start()
+
+    app.wait_until(lambda: report.exists() and app.name in report.read_text(), "the observer's verdict")
+    assert app.status == {}
+    assert "scale --replicas=0" in stack.logs()[logged:]
+    stack.patch("Deployment", name, {"spec": {"replicas": 0}})
+    app.wait()
+
+
+def test_a_selector_takes_nothing_that_a_running_argo_cd_serves():
+    plane, skipped = HandFedPlane(), {"argocd.argoproj.io/skip-reconcile": "true"}
+    resources = application("a", "default"), application("b", "default", annotations=skipped), appset()
+
+    def managed(*contested):
+        return [Placement(plane, "", contested).manages(resource) for resource in resources]
+
+    assert managed() == [True, True, True]
+    assert managed("Application") == [False, True, True]
+    assert managed("Application", "ApplicationSet") == [False, True, False]

@@ -1,0 +1,48 @@
+"""Noticing Argo CD's controllers in the control plane's namespace: two must never both write."""
+
+import asyncio
+
+from tideward.errors import TidewardError
+from tideward.kube.client import ApiError, KubeClient
+from tideward.kube.resources import APPLICATION_SETS, APPLICATIONS, ApiResource
+from tideward.objects import dig, labels_of, name_of
+
+_WORKLOADS = [
+    ApiResource("apps", "v1", kind, f"{kind.lower()}s", True) for kind in ("StatefulSet", "Deployment")
+]
+_SERVES = {
+    "argocd-application-controller": APPLICATIONS.kind,
+    "argocd-applicationset-controller": APPLICATION_SETS.kind,
+}
+
+
+async def running_controllers(kube: KubeClient, namespace: str) -> dict[str, str]:
+    """By the name of its workload, the kind that each serves. Its Pods count until they stop."""
+    return {
+        name_of(obj): kind
+        for resource in _WORKLOADS
+        for obj in await kube.list(resource, namespace)
+        if dig(obj, "spec", "replicas") or dig(obj, "status", "replicas")
+        for suffix, kind in _SERVES.items()
+        if labels_of(obj).get("app.kubernetes.io/name", name_of(obj)).endswith(suffix)
+    }
+
+
+async def visible_controllers(kube: KubeClient, namespace: str) -> dict[str, str]:
+    """None for an account that may not list workloads there. `doctor` says so."""
+    try:
+        return await running_controllers(kube, namespace)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return {}
+
+
+async def until_changed(kube: KubeClient, namespace: str, known: dict[str, str], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            if await running_controllers(kube, namespace) != known:
+                return
+        except TidewardError:
+            continue  # The roles report an outage.
