@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 import yaml
 
 from tests.support.manifests import config_map
@@ -112,3 +113,18 @@ async def test_a_failing_plugin_gives_its_own_message(bench, repo):
     assert "plugin broken (generate) failed: vault is sealed" in await bench.error(
         at(repo, plugin={"name": "broken"})
     )
+
+
+@pytest.mark.parametrize("script", ["no-such-program", "kill -9 $$"])
+async def test_a_discovery_command_that_cannot_answer_is_not_a_no(bench, repo, script):
+    install(bench, "vault", printing("filled-in"), discover={"find": shell(script)})
+    repo.commit({"a.yaml": config_map("placeholders")})
+    assert "plugin vault (discover) failed" in await bench.error(at(repo))
+
+
+async def test_a_changed_operators_variable_renders_again(bench, repo, monkeypatch):
+    install(bench, "env", printing("'$STAGE'"))
+    repo.commit({"a.txt": ""})
+    for stage in ("old", "new"):
+        monkeypatch.setenv("TIDEWARD_PLUGIN_ENV_STAGE", stage)
+        assert names(await bench.objects(at(repo, plugin={"name": "env"}))) == [stage]

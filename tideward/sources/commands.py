@@ -23,6 +23,7 @@ from tideward.sources.service import SourceError
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _STDERR_BYTES = 64 * 1024
+_OUT_OF_MEMORY = "it ran out of memory"
 
 
 class CommandError(SourceError):
@@ -31,9 +32,11 @@ class CommandError(SourceError):
     def __init__(self, label: str, status: int, stderr: str) -> None:
         ending = f"exit status {status}" if status > 0 else f"signal {-status}"
         if "out of memory" in stderr or "cannot allocate memory" in stderr:
-            stderr = "it ran out of memory"
+            stderr = _OUT_OF_MEMORY
         super().__init__(f"{label} failed: {stderr.strip() or ending}")
         self.stderr = stderr
+        self.answered = 0 < status < 126 and stderr != _OUT_OF_MEMORY
+        """False if it was killed, or a shell could not find or start it."""
 
 
 class TimeLimitError(SourceError):

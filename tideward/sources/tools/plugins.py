@@ -11,7 +11,7 @@ import orjson
 
 from tideward import programs
 from tideward.manifests import yaml
-from tideward.objects import dig, name_of
+from tideward.objects import dig, fingerprint, name_of
 from tideward.sources import commands
 from tideward.sources.files import OutsideError, confine
 from tideward.sources.patterns import matching_files
@@ -122,7 +122,9 @@ def _matches(job: Job, plugin: Installed, probe: Probe) -> bool:
     async def discover(scratch: Path) -> bytes:
         try:
             output = await runner.call("discover", rule.find, scratch)
-        except commands.CommandError:
+        except commands.CommandError as error:
+            if not error.answered:  # Or another tool would render the plugin's files as they are.
+                raise
             return b"false"  # As `grep` exits when it finds nothing.
         return b"true" if output.strip() else b"false"
 
@@ -156,6 +158,7 @@ class _Runner:
             unknown=True,
             remote=True,
             unpinned=True,
+            identities=[fingerprint(_operator_variables())],
             values=[
                 _operator_variables(),
                 [v for name, v in variables.items() if name.startswith(("ARGOCD_ENV_", "PARAM_"))],
