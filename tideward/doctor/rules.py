@@ -19,6 +19,7 @@ from tideward.objects import Obj, dig, name_of
 from tideward.tenancy import windows
 from tideward.tenancy.allowlists import allows_the_rest, is_denial
 from tideward.tenancy.integrity import policy_applies
+from tideward.tenancy.patterns import invalid_restrictions
 from tideward.tenancy.policy import project_policy
 from tideward.tenancy.project import Project, effective_project
 from tideward.tenancy.rbac import RBAC_CONFIG_MAP, Rules
@@ -33,12 +34,15 @@ _LEFT_OVER = "Tokens of a role or an account that is gone: adding it again does 
 
 def changed_rules(plane: ControlPlane) -> Iterator[Hit]:
     """What is known to be treated differently."""
-    for line in Rules(plane.config_map(RBAC_CONFIG_MAP)).policy.malformed:
+    rules = Rules(plane.config_map(RBAC_CONFIG_MAP))
+    for line in rules.policy.malformed:
         yield _MALFORMED, line.where
+    if rules.admin_roles and "role:admin" not in rules.admin_roles:
+        yield "A provider's user or group `admin` has only the roles of its `g` lines", RBAC_CONFIG_MAP
     for name in {*account_names(plane.secret(MAIN_SECRET))} - {*account_names(plane.settings.cm)}:
         yield _LEFT_OVER, f"accounts.{name}"
     for project in _projects(plane):
-        yield from _of_project(project)
+        yield from _of_project(project, rules)
     for app in plane.applications.items():
         if project_in_force := effective_project(plane, project_of(app)):
             with suppress(TidewardError):  # An unknown cluster is the Application's own condition.
@@ -76,8 +80,10 @@ def _projects(plane: ControlPlane) -> Iterator[Project]:
     return filter(None, (effective_project(plane, name_of(each)) for each in plane.projects.items()))
 
 
-def _of_project(project: Project) -> Iterator[Hit]:
-    for line in project_policy(project.resource).malformed:
+def _of_project(project: Project, rules: Rules) -> Iterator[Hit]:
+    for problem in invalid_restrictions(project.spec):
+        yield f"Nothing is synced until this is mended: {problem}", project.name
+    for line in project_policy(project.resource, regex=rules.regex).malformed:
         yield _MALFORMED, line.where
     for role, _ in listed_tokens(project.resource):
         if role_named(project.resource, role) is None:

@@ -25,6 +25,7 @@ from tideward.identity.secrets import MAIN_SECRET, resolve_reference
 from tideward.identity.tokens import InvalidTokenError
 from tideward.objects import Obj, dig
 from tideward.store import Store
+from tideward.tenancy.policy import ROLE_PREFIXES
 from tideward.tenancy.rbac import RBAC_CONFIG_MAP, Identity, group_claims
 from tideward.times import parse_duration
 
@@ -90,7 +91,7 @@ class SingleSignOn:
             raise InvalidTokenError("the token is from an unknown issuer")
         claims = await provider.verify(token)
         subject = str(dig(claims, "federated_claims", "user_id") or claims["sub"])
-        if subject.startswith(("proj:", "role:")):
+        if subject.startswith(ROLE_PREFIXES):
             raise InvalidTokenError("the token's subject has the name of a role")
         return Identity(subject, str(claims.get("email") or ""), (), provider.config.issuer, claims)
 

@@ -5,13 +5,14 @@ holds only denials, and nothing else allows anything, that list reads as "all ex
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from tideward.controlplane.clusters import Cluster
 from tideward.globs import glob_match, path_match
 from tideward.objects import Obj, ResourceKey
+from tideward.tenancy.patterns import is_glob, is_path_pattern
 
 Entry = str | Obj
 """Of `sourceRepos` or of `destinations`."""
@@ -38,6 +39,8 @@ def is_misleading(url: str) -> bool:
 
 def restricts(pattern: str, url: str, separators: str = "") -> bool:
     """Whether the pattern of a restriction hits the repository, under any spelling of its URL."""
+    if not is_glob(pattern):
+        return True
     pattern, url = normalize_url(pattern), normalize_url(url)
     forms = {_plain(url), _DEFAULT_PORT.sub(r"\1\2\3", _plain(url))}
     forms |= {url, *(_USER.sub(r"\1", form) for form in forms)}
@@ -145,7 +148,9 @@ def _name_matches(pattern: str, name: str) -> bool:
 
 
 def _field_matches(pattern: str, text: str) -> bool:
-    return not glob_match(pattern[1:], text) if pattern.startswith("!") else glob_match(pattern, text)
+    if pattern.startswith("!"):
+        return is_glob(pattern[1:]) and not glob_match(pattern[1:], text)
+    return glob_match(pattern, text)
 
 
 def kind_allowed(spec: Obj, key: ResourceKey, *, namespaced: bool) -> bool:
@@ -154,16 +159,20 @@ def kind_allowed(spec: Obj, key: ResourceKey, *, namespaced: bool) -> bool:
     whitelist = spec.get(f"{scope}ResourceWhitelist")
     name = None if namespaced else key.name
 
-    def listed(entries: list[Obj] | None) -> bool:
-        return any(_covers(entry, key, name) for entry in entries or [])
+    def listed(entries: list[Obj] | None, matches: Callable[[str, str], bool]) -> bool:
+        return any(_covers(entry, key, name, matches) for entry in entries or [])
 
-    permitted = namespaced if whitelist is None else listed(whitelist)
-    return permitted and not listed(spec.get(f"{scope}ResourceBlacklist"))
+    permitted = namespaced if whitelist is None else listed(whitelist, path_match)
+    return permitted and not listed(spec.get(f"{scope}ResourceBlacklist"), _may_match)
 
 
-def _covers(entry: Obj, key: ResourceKey, name: str | None) -> bool:
+def _may_match(pattern: str, text: str) -> bool:
+    return path_match(pattern, text) or not is_path_pattern(pattern)
+
+
+def _covers(entry: Obj, key: ResourceKey, name: str | None, matches: Callable[[str, str], bool]) -> bool:
     return (
-        path_match(entry.get("group") or "", key.group)
-        and path_match(entry.get("kind") or "", key.kind)
-        and (name is None or not entry.get("name") or path_match(entry["name"], name))
+        matches(entry.get("group") or "", key.group)
+        and matches(entry.get("kind") or "", key.kind)
+        and (name is None or not entry.get("name") or matches(entry["name"], name))
     )

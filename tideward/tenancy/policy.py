@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +11,9 @@ from typing import NamedTuple
 from tideward.errors import TidewardError
 from tideward.globs import glob_match
 from tideward.objects import Obj, dig, name_of
+from tideward.tenancy.patterns import is_glob
+
+ROLE_PREFIXES = ("role:", "proj:")
 
 _LETTER = r"""[^\s,;"']"""
 _WORD = f"{_LETTER}+"
@@ -60,9 +63,13 @@ class Rule(NamedTuple):
 class MalformedLine(NamedTuple):
     where: str
     text: str
+    pattern: str = ""
+    """Set if all that is wrong is this pattern of a `deny` line."""
 
     @property
     def message(self) -> str:
+        if self.pattern:
+            return f"{self.where}: {self.pattern[:200]!r} is not a valid pattern"
         return (
             f"{self.where}: {self.text[:200]!r} is neither "
             "'p, SUBJECT, RESOURCE, ACTION, OBJECT, allow|deny' nor 'g, MEMBER, ROLE'"
@@ -117,6 +124,12 @@ def parse_policy(text: str, *, regex: bool = False, source: str = "policy") -> P
         match _fields(line):
             case ["p", subject, resource, action, target, "allow" | "deny" as effect]:
                 matches = _regex_match if regex else glob_match
+                patterns = [resource, action, target]
+                invalid = [each for each in patterns if not (_regex(each) if regex else is_glob(each))]
+                if invalid and effect == "deny":
+                    malformed.append(MalformedLine(f"{source}, line {number}", line, invalid[0]))
+                    anything = ".*" if regex else "*"
+                    resource, action, target = (anything if each in invalid else each for each in patterns)
                 rules.append(Rule(subject, resource, action, target, effect == "allow", matches))
             case ["g", member, role]:
                 memberships.append((member, role))
@@ -194,23 +207,30 @@ class Judge:
         self._rules: defaultdict[str, list[Rule]] = defaultdict(list)
         for member, role in policy.memberships:
             self._roles[member].append(role)
-        doubts = [rule for line in policy.malformed for rule in _possible_denials(line.text, policy.subjects)]
+        unread = [line.text for line in policy.malformed if not line.pattern]
+        doubts = [rule for line in unread for rule in _possible_denials(line, policy.subjects)]
         for rule in (*policy.rules, *doubts):
             self._rules[rule.subject].append(rule)
         self._relevant = lru_cache(maxsize=1024)(self._find_relevant)
 
     def members(self, groups: Iterable[str]) -> list[str]:
-        """The groups that have a `g` line. Others are not subjects, even if a `p` line names them."""
-        return [group for group in groups if group in self._roles]
+        """The groups that have a `g` line. Others are not subjects, nor is one with the name of a role."""
+        return [group for group in groups if group in self._roles and not group.startswith(ROLE_PREFIXES)]
 
-    def allows(self, subject: str, resource: str, action: str, target: str) -> bool:
-        """Whether, over the subject and all its roles, some rule allows and none denies."""
-        rules = self._relevant(subject, resource, action)
+    def allows(self, subject: str, resource: str, action: str, target: str, *, foreign: bool = False) -> bool:
+        """Whether, over the subject and all its roles, some rule allows and none denies.
+
+        A `foreign` subject, which a provider has named, lacks the built-in roles of its namesake.
+        """
+        rules = self._relevant(subject, resource, action, foreign)
         effects = {rule.allows for rule in rules if rule.matches(rule.object, target)}
         return effects == {True}
 
-    def _find_relevant(self, subject: str, resource: str, action: str) -> list[Rule]:
-        held, pending = {subject}, [subject]
+    def _find_relevant(self, subject: str, resource: str, action: str, foreign: bool) -> list[Rule]:
+        roles = Counter(self._roles.get(subject, ()))
+        if foreign:
+            roles -= Counter(role for member, role in BUILT_IN.memberships if member == subject)
+        held, pending = {subject, *roles}, list(roles.keys() - {subject})
         while pending:
             new = set(self._roles.get(pending.pop(), ())) - held
             held |= new

@@ -31,6 +31,7 @@ from tideward.selectors import matches_selector
 from tideward.tenancy import allowlists, integrity, windows
 from tideward.tenancy.confinement import Tenant, is_control_plane
 from tideward.tenancy.impersonation import user_to_impersonate
+from tideward.tenancy.patterns import invalid_restrictions
 from tideward.tenancy.validation import validate_project
 from tideward.tenancy.windows import WindowDecision
 
@@ -241,6 +242,7 @@ def _build(plane: ControlPlane, resource: Obj) -> Project:
                     spec[key] = [*(spec.get(key) or []), *inherited]
     except TidewardError as error:
         problems.append(str(error))
+    problems += invalid_restrictions(spec)
     repositories = [secret_data(secret) for secret in plane.secrets_of_type("repository")]
     return Project(
         name,

@@ -85,13 +85,14 @@ class Rules:
 
     def __init__(self, config: Mapping[str, str]) -> None:
         self.default_role = config.get("policy.default", "").strip()
-        self._regex = config.get("policy.matchMode", "").strip() == "regex"
+        self.regex = config.get("policy.matchMode", "").strip() == "regex"
         configured = Policy()
         for key in sorted(config):
             if key.startswith("policy.") and key.endswith(".csv"):
-                configured += parse_policy(config[key], regex=self._regex, source=key)
+                configured += parse_policy(config[key], regex=self.regex, source=key)
         self.policy = BUILT_IN + configured
-        self._names_admin = any(member == "admin" for member, _ in configured.memberships)
+        self.admin_roles = {role for member, role in configured.memberships if member == "admin"}
+        """What the policy itself gives to the name `admin`."""
         self._global = Judge(self.policy)
         self._by_project: dict[str, tuple[Obj, Judge]] = {}
 
@@ -101,20 +102,22 @@ class Rules:
         """Whether the default role, the user or one of the groups, each judged alone, is allowed."""
         judge = self._judge(project) if project else self._global
         own = [identity.subject, *judge.members(identity.groups)]
+        foreign = bool(identity.issuer) and not identity.is_local
         if identity.project not in (None, project_named(resource, target)):
             own = []
-        elif identity.issuer and not identity.is_local and not self._names_admin:
+        elif foreign and not self.admin_roles:
             # A provider's user or group that happens to be called `admin` is not the built-in account.
             own = [subject for subject in own if subject != "admin"]
-        subjects = [self.default_role, *own]
-        return any(judge.allows(subject, resource, action, target) for subject in subjects if subject)
+        if self.default_role and judge.allows(self.default_role, resource, action, target):
+            return True
+        return any(judge.allows(each, resource, action, target, foreign=foreign) for each in own if each)
 
     def _judge(self, project: Obj) -> Judge:
         if not dig(project, "spec", "roles"):
             return self._global
         known = self._by_project.get(name_of(project))
         if known is None or known[0] is not project:
-            roles = project_policy(project, regex=self._regex)
+            roles = project_policy(project, regex=self.regex)
             if roles.error:
                 log.error("a project's role is malformed", project=name_of(project), error=str(roles.error))
             known = self._by_project[name_of(project)] = project, Judge(self.policy + roles)

@@ -8,6 +8,7 @@ from tideward.objects import Obj, dig, name_of
 from tideward.tenancy import integrity
 from tideward.tenancy.allowlists import allows_the_rest
 from tideward.tenancy.impersonation import is_account_name
+from tideward.tenancy.patterns import invalid_restrictions
 from tideward.tenancy.policy import Rule, parse_policy, project_role
 from tideward.tenancy.windows import Window, WindowError
 
@@ -27,6 +28,7 @@ def validate_project(project: Obj) -> list[str]:
             *_windows(spec.get("syncWindows") or []),
             *_service_accounts(spec.get("destinationServiceAccounts") or []),
             *integrity.unenforceable(spec),
+            *invalid_restrictions(spec),
         ]
     except (AttributeError, TypeError):
         return ["spec does not have the shape of an AppProject"]
