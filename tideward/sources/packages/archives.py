@@ -9,7 +9,7 @@ import hashlib
 import tarfile
 import zlib
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import orjson
 
@@ -74,6 +74,17 @@ class _Capped:
         return data
 
 
+class _Member(tarfile.TarInfo):
+    """`tarfile` takes a header that it cannot read for the end, and would leave out all that follows."""
+
+    @classmethod
+    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(tar)
+        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError) as error:  # type: ignore[attr-defined]
+            raise tarfile.ReadError(str(error)) from None
+
+
 def unpack(file: Path, into: Path, *, what: str, limit: int, is_chart: bool, details: dict[str, str]) -> None:
     """Blocks. A chart's one top folder becomes the root."""
     tree: dict[str, Any] = {}
@@ -82,7 +93,7 @@ def unpack(file: Path, into: Path, *, what: str, limit: int, is_chart: bool, det
         compressed = raw.peek(2)[:2] == b"\x1f\x8b"
         stream = _Capped(gzip.GzipFile(fileobj=raw) if compressed else raw, limit, what)
         try:
-            with tarfile.open(fileobj=stream, mode="r|") as tar:  # type: ignore[call-overload]
+            with tarfile.open(fileobj=stream, mode="r|", tarinfo=_Member) as tar:  # type: ignore[call-overload]
                 for count, member in enumerate(tar):
                     limit -= member.size  # A sparse file is larger than its part of the stream.
                     if limit < 0:
@@ -120,8 +131,9 @@ def _add(tree: dict[str, Any], tar: tarfile.TarFile, member: tarfile.TarInfo, in
         original: Any = tree
         for step in confine("", member.linkname, what=f"{what}: the hard link to").split("/"):
             original = original.get(step) if isinstance(original, dict) else None
-        if isinstance(original, list):
-            folder[steps[-1]] = original
+        if not isinstance(original, list):
+            raise SourceError(f"{what}: {name} is a hard link to a file that it does not hold")
+        folder[steps[-1]] = original
     elif member.isfile() and (content := tar.extractfile(member)):
         kind = Kind.EXECUTABLE if member.mode & 0o100 else Kind.FILE
         folder[steps[-1]] = [kind.value, _keep(content.read(), into)]

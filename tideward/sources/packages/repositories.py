@@ -151,7 +151,7 @@ class PackageRepositories:
     async def _download_chart(
         self, access: Access, scope: Scope, chart: str, version: str, file: Path, pass_credentials: bool
     ) -> str:
-        """Returns the digest under which the index lists it."""
+        """Returns its digest. If that is not the one in the index, the next render downloads it again."""
         asked = time.time()
         releases = await self._index(access, replace(scope, refs_after=asked) if scope.hard else scope, chart)
         if version not in releases:  # It may be newer than the index that we remember.
@@ -176,6 +176,8 @@ class PackageRepositories:
                     redact(url), authorization=authorization_of(access), into=into, limit=limit
                 )
         reply.require(f"cannot download the chart {chart} {version}")
+        if is_digest(f"sha256:{release.digest}"):  # A cache on the way may still hold the earlier file.
+            return await in_thread(lambda: sha256_of(file))
         return release.digest
 
     async def _archive(
