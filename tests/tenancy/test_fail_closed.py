@@ -71,3 +71,17 @@ def test_a_providers_admin_has_only_the_roles_that_the_policy_states(namesake):
 def test_a_providers_group_is_never_a_role(group):
     enforcer = Enforcer(HandFedPlane(policy("g, role:ops, role:admin\ng, proj:a:ci, role:admin")))
     assert not enforcer.allows(user(group), "applications", "get", "a/web")
+
+
+@pytest.mark.parametrize("denied", ["oci://h/bad", "h/bad"])
+@pytest.mark.parametrize("url", ["oci://h/bad", "h/bad", "oci://h:443/bad", "h:443/bad"])
+def test_a_denied_registry_is_denied_under_each_spelling(denied, url):
+    in_force = effective_project(HandFedPlane(project("a", sourceRepos=["*", f"!{denied}"])), "a")
+    assert not in_force.permits_source(url)
+    assert in_force.permits_source(url.replace("bad", "good"))
+
+
+def test_a_denial_of_registries_spares_git():
+    in_force = effective_project(HandFedPlane(project("a", sourceRepos=["*", "!oci://**"])), "a")
+    urls = ["https://h/r", "git@h:r", "ssh://h/r", "h/r"]
+    assert [in_force.permits_source(url) for url in urls] == [True, True, True, False]

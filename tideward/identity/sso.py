@@ -93,7 +93,7 @@ class SingleSignOn:
         subject = str(dig(claims, "federated_claims", "user_id") or claims["sub"])
         if subject.startswith(ROLE_PREFIXES):
             raise InvalidTokenError("the token's subject has the name of a role")
-        return Identity(subject, str(claims.get("email") or ""), (), provider.config.issuer, claims)
+        return Identity(subject, str(_trusted(claims, "email") or ""), (), provider.config.issuer, claims)
 
     async def with_groups(self, identity: Identity) -> Identity:
         provider, known = self._current(), identity.claims
@@ -173,11 +173,15 @@ def groups_in(claims: Obj, names: list[str]) -> tuple[str, ...]:
     """The values of those claims, each of which may be a string or a list."""
     found: list[Any] = []
     for name in names:
-        # Some providers let a user enter any address, and say here that they have not checked it.
-        if name != "email" or claims.get("email_verified") not in (False, "false"):
-            value = claims.get(name)
-            found += value if isinstance(value, list) else [value]
+        value = _trusted(claims, name)
+        found += value if isinstance(value, list) else [value]
     return tuple(dict.fromkeys(group for group in found if isinstance(group, str) and group))
+
+
+def _trusted(claims: Obj, name: str) -> Any:
+    """Some providers let a user enter any address, and say that they have not checked it."""
+    unverified = name == "email" and claims.get("email_verified") in (False, "false")
+    return None if unverified else claims.get(name)
 
 
 def _entry(kind: str, claims: Obj) -> str:

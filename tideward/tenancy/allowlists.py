@@ -19,8 +19,9 @@ Entry = str | Obj
 
 _FIELDS = ("server", "name", "namespace")
 _SCP_STYLE = re.compile(r"[^/:]*@[^@]+")
+_REGISTRY_WITHOUT_SCHEME = re.compile(r"(?!.*://|[^@/:]+@[^@/:]+:)[^/]")
 _USER = re.compile(r"^(\w+://)?[^/]*@")
-_DEFAULT_PORT = re.compile(r"^(?:(https://[^/]*):443|(http://[^/]*):80|([^/]*):22)(?=/|$)")
+_DEFAULT_PORT = re.compile(r"^(?:((?:https|oci)://[^/]*):443|(http://[^/]*):80|([^/]*):22)(?=/|$)")
 # A client resolves these, so the URL would reach another host or path than the one that was matched.
 _MISLEADING = re.compile(r"[?#\\]|[/:]\.\.?(/|$)|[^:/]//")
 
@@ -41,9 +42,12 @@ def restricts(pattern: str, url: str, separators: str = "") -> bool:
     """Whether the pattern of a restriction hits the repository, under any spelling of its URL."""
     if not is_glob(pattern):
         return True
+    if _REGISTRY_WITHOUT_SCHEME.match(url.strip()):
+        url = f"oci://{url.strip()}"
     pattern, url = normalize_url(pattern), normalize_url(url)
     forms = {_plain(url), _DEFAULT_PORT.sub(r"\1\2\3", _plain(url))}
     forms |= {url, *(_USER.sub(r"\1", form) for form in forms)}
+    forms |= {form.removeprefix("oci://") for form in forms}
     return pattern == "*" or any(
         glob_match(each, form, separators) for each in (pattern, _plain(pattern)) for form in forms
     )

@@ -1,0 +1,26 @@
+"""The name under which a provider's user appears in the audit trail."""
+
+import base64
+import json
+
+import pytest
+
+from tests.support.manifests import config_map
+from tests.support.tenants import HandFedPlane
+from tideward.identity.oidc import Provider
+from tideward.identity.sso import SingleSignOn
+from tideward.identity.tokens import unverified_claims
+
+ISSUER = "https://sso.example"
+
+
+@pytest.mark.parametrize(("verified", "name"), [(True, "boss@example.invalid"), (False, "eve")])
+async def test_an_unverified_address_names_nobody(monkeypatch, verified, name):
+    async def as_signed(_provider, token):
+        return unverified_claims(token)
+
+    monkeypatch.setattr(Provider, "verify", as_signed)
+    plane = HandFedPlane(config_map("argocd-cm", {"oidc.config": f"issuer: {ISSUER}\nclientID: a"}))
+    claims = {"iss": ISSUER, "sub": "eve", "email": "boss@example.invalid", "email_verified": verified}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode()}.eA"
+    assert (await SingleSignOn(plane, None).bearer(token)).username == name
