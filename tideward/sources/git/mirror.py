@@ -15,6 +15,7 @@ from tideward.sources.git.objects import FETCHING, Commit, GitObjects
 from tideward.sources.git.refs import Target, is_commit
 from tideward.sources.scope import Scope
 from tideward.sources.service import SourceError
+from tideward.sources.urls import check_git_url
 from tideward.sources.workdir import says_no_space, touch
 
 # Runs Git in the mirror, with the remote's credentials: a label for errors, then Git's arguments.
@@ -24,6 +25,7 @@ _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
 # What is fetched stays one pack, which appears at once: no reader sees a commit before its files.
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[fetch]\nunpackLimit = 1\n"
 _HEAD = "ref: refs/heads/main\n"
+_LFS_CONFIG = ".lfsconfig"
 _MAX_PACKS = 100
 _FAILURE_SECONDS = 5
 
@@ -101,6 +103,7 @@ class Mirror:
                 commit = await self._fetch(target, remote)
             if self._lfs:
                 scope.allow_slow()
+                await self._check_lfs_servers(scope, remote)
                 await remote(
                     "git lfs fetch",
                     ["-c", f"remote.origin.url={self._url}", "lfs", "fetch", "origin", commit.id],
@@ -117,6 +120,22 @@ class Mirror:
         if commit.root.objects is self.objects:
             self._commits.put(key, commit)
         return commit
+
+    async def _check_lfs_servers(self, scope: Scope, remote: RemoteCommand) -> None:
+        """Git LFS calls whichever server the `.lfsconfig` at the mirror's HEAD names."""
+        head = await in_thread(lambda: self.objects.commit("HEAD"))
+        if head is None or _LFS_CONFIG not in await in_thread(lambda: self.objects.listing(head.root.id)):
+            return
+        listed = await remote("git config", ["config", "--blob", f"{head.id}:{_LFS_CONFIG}", "--list", "-z"])
+        for entry in listed.decode(errors="replace").split("\0"):
+            key, _, value = entry.partition("\n")
+            if value and key.endswith((".url", ".lfsurl")):
+                server = scope.anonymous_access(value)
+                try:
+                    check_git_url(server.url, allow_file=scope.allow_file_repos)
+                    await server.addresses.resolve(server.url.host, server.url.port)
+                except SourceError as error:
+                    raise SourceError(f"{_LFS_CONFIG}: {error}") from None
 
     async def _is_sound(self, objects: GitObjects, scope: Scope) -> bool:
         def check() -> bool:
