@@ -3,6 +3,8 @@
 Only what is in the Application's tree can be named, and the project is asked again each time.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +17,13 @@ from tideward.api.audit import record
 from tideward.api.backend import Backend
 from tideward.api.errors import InvalidArgumentError, NotFoundError, PermissionDeniedError
 from tideward.api.requests import ActionRequest, EventQuery, ResourceQuery
-from tideward.api.trees import tree_of
+from tideward.api.trees import secrets_of, tree_of
 from tideward.controlplane.clusters import Cluster
 from tideward.kube.client import JSON_PATCH, MERGE_PATCH, STRATEGIC_PATCH, ApiError, KubeClient
 from tideward.kube.resources import APPLICATIONS, EVENTS, SECRETS, ApiResource
 from tideward.manifests.masking import mask, mask_text
 from tideward.objects import Obj, ResourceKey, dig, key_from, key_of, name_of, namespace_of
+from tideward.sources.lookups import mask_copies, mask_quotes
 from tideward.tenancy.home import is_elsewhere
 from tideward.tenancy.project import Project
 from tideward.tenancy.rbac import Identity
@@ -58,6 +61,20 @@ class LiveObject:
     destination: Destination
     resource: ApiResource
     obj: Obj
+    looked_up: list[Obj]
+
+    @property
+    def hides_values(self) -> bool:
+        by_kind = self.resource.group_kind in (SECRETS.group_kind, APPLICATIONS.group_kind)
+        return by_kind or mask_copies(self.obj, self.looked_up) != self.obj
+
+    @contextmanager
+    def masking_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            message = mask_quotes(mask_text(error.message, self.obj), self.looked_up)
+            raise ApiError(error.status, error.reason, message) from None
 
 
 async def destination_of(backend: Backend, app: Obj) -> Destination:
@@ -78,7 +95,8 @@ async def live_nodes(backend: Backend, app: Obj) -> list[Obj]:
 
 async def get_resource(backend: Backend, caller: Identity, name: str, query: ResourceQuery) -> Obj:
     app = await find_application(backend, caller, name, query)
-    return masked(backend, (await _fetch(backend, app, query)).obj)
+    live = await _fetch(backend, app, query)
+    return _masked(backend, live.obj, live.looked_up)
 
 
 async def patch_resource(
@@ -86,9 +104,9 @@ async def patch_resource(
 ) -> Obj:
     app = await _authorised(backend, caller, name, query, "update")
     live = await _fetch(backend, app, query)
-    patched = await _patch(live, _parse_patch(patch, patch_type, live.resource), patch_type)
+    patched = await _patch(live, _parse_patch(patch, patch_type, live), patch_type)
     await record(backend, caller, app, "ResourceUpdated", f"patched resource {key_of(live.obj)}")
-    return masked(backend, patched)
+    return _masked(backend, patched, live.looked_up)
 
 
 async def delete_resource(
@@ -134,9 +152,10 @@ async def run_resource_action(backend: Backend, caller: Identity, name: str, req
         destination.permit(written, namespaced=bool(namespace_of(obj)), writing=True)
 
     settings = backend.plane.settings
-    await run_action(
-        destination.kube, live.resource, live.obj, request.action, parameters, settings, permits=permit
-    )
+    with live.masking_refusals():
+        await run_action(
+            destination.kube, live.resource, live.obj, request.action, parameters, settings, permits=permit
+        )
     action = f"ran action {request.action} on resource {key_of(live.obj)}"
     await record(backend, caller, app, "ResourceActionRan", action)
 
@@ -153,7 +172,9 @@ async def list_events(backend: Backend, caller: Identity, name: str, query: Even
             namespace = node.get("namespace", "")
             if namespace and not destination.project.permits_destination(destination.cluster, namespace):
                 break
-            return await events_about(destination.kube, namespace, node["uid"])
+            events = await events_about(destination.kube, namespace, node["uid"])
+            looked_up = await secrets_of(backend, app)
+            return [mask_copies(event, looked_up) or {} for event in events]
     raise InvalidArgumentError(
         f"{query.resource_name or query.resource_uid} not found as part of application {name}"
     )
@@ -172,10 +193,10 @@ async def events_about(kube: KubeClient, namespace: str, uid: str) -> list[Obj]:
     return sorted(events, key=moment)
 
 
-def masked(backend: Backend, obj: Obj) -> Obj:
+def _masked(backend: Backend, obj: Obj, looked_up: list[Obj]) -> Obj:
     if key_of(obj).group_kind == APPLICATIONS.group_kind:
-        return shown(backend, obj)
-    return mask(obj, settings=backend.plane.settings)[0] or {}
+        obj = shown(backend, obj)
+    return mask_copies(mask(obj, settings=backend.plane.settings)[0], looked_up) or {}
 
 
 async def _authorised(backend: Backend, caller: Identity, name: str, query: ResourceQuery, verb: str) -> Obj:
@@ -203,10 +224,10 @@ async def _fetch(backend: Backend, app: Obj, query: ResourceQuery) -> LiveObject
     if obj is None:
         raise NotFoundError(f"{key.short} no longer exists")
     destination.permit(obj, namespaced=resource.namespaced)
-    return LiveObject(destination, resource, obj)
+    return LiveObject(destination, resource, obj, await secrets_of(backend, app))
 
 
-def _parse_patch(text: str, patch_type: str, resource: ApiResource) -> Any:
+def _parse_patch(text: str, patch_type: str, live: LiveObject) -> Any:
     if patch_type not in _PATCH_TYPES:
         raise InvalidArgumentError(f"patchType must be one of {', '.join(_PATCH_TYPES)}")
     try:
@@ -215,22 +236,20 @@ def _parse_patch(text: str, patch_type: str, resource: ApiResource) -> Any:
         raise InvalidArgumentError("the patch is not JSON") from None
     # `copy`, `move` and `test` would tell the caller what the masks hide.
     reads = isinstance(patch, list) and any(dig(step, "op") not in _WRITING_OPERATIONS for step in patch)
-    if reads and resource.group_kind in (SECRETS.group_kind, APPLICATIONS.group_kind):
-        raise InvalidArgumentError(f"a JSON patch of a {resource.kind} may only add, replace and remove")
+    if reads and live.hides_values:
+        raise InvalidArgumentError(f"a JSON patch of a {live.resource.kind} may only add, replace and remove")
     return patch
 
 
 async def _patch(live: LiveObject, patch: Any, patch_type: str) -> Obj:
     """The project first judges a dry run, since a patch can move a child Application to another project."""
     kube, where = live.destination.kube, (live.resource, namespace_of(live.obj), name_of(live.obj))
-    try:
+    with live.masking_refusals():
         outcome = await kube.patch(*where, patch, content_type=patch_type, params=_DRY_RUN)
         live.destination.permit(
             _without_untouched(outcome, live.obj), namespaced=live.resource.namespaced, writing=True
         )
         return await kube.patch(*where, patch, content_type=patch_type)
-    except ApiError as error:
-        raise ApiError(error.status, error.reason, mask_text(error.message, live.obj)) from None
 
 
 def _without_untouched(outcome: Obj, before: Obj) -> Obj:

@@ -10,7 +10,7 @@ from tideward.api.errors import InvalidArgumentError
 from tideward.api.live import Destination, destination_of
 from tideward.api.rendering import Manifests, desired_objects, local_objects, render
 from tideward.api.requests import DiffRequest
-from tideward.api.trees import STATES, view_of, without_local_secrets
+from tideward.api.trees import STATES, secrets_of, view_of, without_local_secrets
 from tideward.application import sync_options_of
 from tideward.diff.differ import Differ
 from tideward.diff.ignore import IgnoreRules
@@ -79,7 +79,8 @@ async def preview(
     for start in range(0, len(keys), _BATCH):
         batch = keys[start : start + _BATCH]
         items += await asyncio.gather(*(comparer.compare(key, desired.objects.get(key)) for key in batch))
-    items = [item | {state: mask_copies(item[state], source.looked_up) for state in STATES} for item in items]
+    looked_up = [*source.looked_up, *await secrets_of(backend, app)]
+    items = [item | {state: mask_copies(item[state], looked_up) for state in STATES} for item in items]
     return Preview(
         [item for item in items if any(item[state] for state in STATES)],
         source.revisions,

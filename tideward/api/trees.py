@@ -14,7 +14,7 @@ from tideward.api.errors import FailedPreconditionError, UnavailableError
 from tideward.api.requests import ResourceFilter, Scope
 from tideward.kube.resources import APPLICATIONS
 from tideward.objects import Obj, ResourceKey, dig, key_from, name_of, namespace_of
-from tideward.reconcile.views import View, read_tree, read_view
+from tideward.reconcile.views import View, read_secrets, read_tree, read_view
 from tideward.store import Store
 from tideward.tenancy.rbac import Identity
 
@@ -80,15 +80,20 @@ async def view_of(backend: Backend, app: Obj) -> View:
     return await _published(backend, app, read_view)
 
 
+async def secrets_of(backend: Backend, app: Obj) -> list[Obj]:
+    """The looked-up values that the Application's objects may hold copies of."""
+    return await _published(backend, app, read_secrets)
+
+
 async def _published(backend: Backend, app: Obj, read: Callable[[Store, Obj], Awaitable[T | None]]) -> T:
     """The store may have lost it, or the Application may be new: the controller is then asked for it."""
-    if found := await read(backend.store, app):
+    if (found := await read(backend.store, app)) is not None:
         return found
     backend.request_refresh(app)
     deadline = time.monotonic() + backend.view_seconds
     while time.monotonic() < deadline:
         await asyncio.sleep(_RETRY_SECONDS)
-        if found := await read(backend.store, app):
+        if (found := await read(backend.store, app)) is not None:
             return found
     app = backend.plane.applications.get(namespace_of(app), name_of(app)) or app
     for condition in dig(app, "status", "conditions", default=[]):

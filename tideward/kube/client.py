@@ -17,6 +17,7 @@ from tideward.kube.connection import Connection
 from tideward.kube.fence import FencedBody, may_write
 from tideward.kube.resources import ApiResource
 from tideward.kube.transport import Pool, Transport
+from tideward.manifests.masking import mask_authorization
 from tideward.metrics import counters
 from tideward.objects import Obj, dig, name_of, namespace_of
 
@@ -284,7 +285,7 @@ class KubeClient:
             if response.status < 300:
                 return response
             async with response:
-                error = _refusal(response.status, await response.read())
+                error = _refusal(response.status, await response.read(), credential.authorization)
             if (delay := response.headers.get("Retry-After")) is not None:
                 error.retry_after = int(delay) if delay.isdecimal() else 1
             if not (error.status == 401 and attempt == 1 and transport.credentials.reject(credential)):
@@ -332,11 +333,13 @@ def _encode(body: Any) -> bytes | None:
     return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
 
-def _refusal(status: int, data: bytes) -> ApiError:
+def _refusal(status: int, data: bytes, authorization: str) -> ApiError:
     try:
         body = orjson.loads(data)
     except orjson.JSONDecodeError:
         body = None
     if not isinstance(body, dict):
-        body = {"message": data[:200].decode(errors="replace").strip()}
+        body = {"message": mask_authorization(data.decode(errors="replace"), authorization)[:200].strip()}
+    elif isinstance(message := body.get("message"), str):
+        body["message"] = mask_authorization(message, authorization)
     return ApiError.from_status(body, status)

@@ -25,6 +25,7 @@ _IDENTITY_FIELDS = (
     *("ownerReferences", "finalizers", "managedFields"),
 )
 _BASE64_GZIP = "H4sI"
+_BASE64_WORD = re.compile(r"[A-Za-z0-9+/]{4,}={0,2}")
 # A label such as "1" or "true" is no copy of a value, and to hide it would tell what the value is.
 _COMMONPLACE = re.compile(r".{0,3}|true|false", re.IGNORECASE)
 # A shorter value is hidden only where it stands alone. Inside other words, the gaps would spell it out.
@@ -51,6 +52,25 @@ def mask_text(text: str, *objects: Obj | None) -> str:
     if not any(obj is not None and holds_secrets(obj) for obj in objects):
         return text
     return _without(_GO_DUMP.sub(MASK, text), _spellings_in(objects))
+
+
+def mask_authorization(text: str, header: str) -> str:
+    """A server's answer without the `Authorization` that it was sent, which some quote when they refuse."""
+    scheme, _, credential = header.partition(" ")
+    password = _password_in(credential) if scheme == "Basic" else ""
+    return _without(text, {credential, password})
+
+
+def mask_basic(text: str, password: str) -> str:
+    """The text without the password in the form that Basic authentication gives it, whoever the user is."""
+    return _BASE64_WORD.sub(lambda word: MASK if _password_in(word[0]) == password else word[0], text)
+
+
+def _password_in(basic: str) -> str:
+    try:
+        return base64.b64decode(basic).decode().partition(":")[2]
+    except ValueError:
+        return ""
 
 
 def holds_secrets(obj: Obj) -> bool:

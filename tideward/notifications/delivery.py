@@ -1,5 +1,6 @@
 """Delivering the oldest notification that waits for one target."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -27,6 +28,7 @@ _TIMEOUT_SECONDS = 10
 _GIVE_UP_SECONDS = 3 * 24 * 3600
 _MAX_RETRY_AFTER = 3600
 _TRIES = 10
+_SLACK_CODE = re.compile(r"[a-z_]{1,60}")
 
 
 class Route(BaseModel):
@@ -129,7 +131,8 @@ async def _post(target: Target, body: bytes, headers: dict[str, str]) -> None:
                 # Slack's Web API reports a refusal with status 200.
                 reply = await response.json(loads=orjson.loads)
                 if dig(reply, "ok") is False:
-                    raise _RefusedError(f"Slack answered {str(reply.get('error'))[:60]}")
+                    code = _SLACK_CODE.fullmatch(str(reply.get("error")))
+                    raise _RefusedError(f"Slack answered {code[0] if code else 'with an error'}")
     except TimeoutError:
         raise _RefusedError(f"the endpoint gave no answer within {_TIMEOUT_SECONDS} s") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:

@@ -75,7 +75,7 @@ class Engine:
         self.background = Background()
         self.check_failures: dict[AppKey, Exception] = {}
         """Why the last check came to no render. The comparison that follows reports it."""
-        self._store = store
+        self.store = store
         self._wake_application = wake
 
     @asynccontextmanager
@@ -104,7 +104,7 @@ class Engine:
     def _application_changed(self, old: Obj | None, new: Obj | None) -> None:
         if old and dig(old, "metadata", "uid") != dig(new, "metadata", "uid"):
             self.forget(app_key(old))
-            self.background.start(views.withdraw(self._store, old))
+            self.background.start(views.withdraw(self.store, old))
         elif new and went_back(old, new) and self.bookmarks.render(app_key(new)):
             self.watchlist.unwatch(app_key(new))
             self.refresh(new)

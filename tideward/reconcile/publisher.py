@@ -20,7 +20,7 @@ from tideward.reconcile import views
 from tideward.reconcile.comparison import OUT_OF_SYNC, Comparison, Item
 from tideward.reconcile.target import Target
 from tideward.reconcile.watchlist import AppKey
-from tideward.sources.lookups import mask_copies
+from tideward.sources.lookups import mask_copies, mask_quotes
 from tideward.store import Store
 from tideward.tree import build_tree
 
@@ -32,6 +32,7 @@ class _Published:
     roots: list[tuple[ResourceKey, str, bool]] = field(default_factory=list)
     """Key, API version, and whether the project lets the live object be seen."""
     orphans: list[Obj] = field(default_factory=list)
+    secrets: list[Obj] = field(default_factory=list, repr=False)
     tree: str = ""
     resources: str = ""
     """Fingerprints of what the store took; empty where it refused, so that the next pass tries again."""
@@ -53,6 +54,9 @@ class Publisher:
 
     def knows(self, app: AppKey) -> bool:
         return app in self._published
+
+    def masked(self, app: AppKey, text: str) -> str:
+        return mask_quotes(text, self._published[app].secrets if app in self._published else ())
 
     async def still_holds(self, app: Obj) -> bool:
         """Whether the store has kept what was published."""
@@ -87,8 +91,10 @@ class Publisher:
                 for i in items
             ]
         )
+        if looked_up or state != published.resources:
+            published.secrets = await views.remember_secrets(self._store, target.app, looked_up)
         if state != published.resources:
-            resources = [_masked(item, target, looked_up) for item in items]
+            resources = [_masked(item, target, published.secrets) for item in items]
             published.resources = (
                 state if await views.publish_resources(self._store, target.app, resources) else ""
             )
@@ -121,8 +127,9 @@ class Publisher:
             orphans=[entry.load() if (entry := index.get(key_of(o))) else o for o in published.orphans],
             permits=permits,
         )
-        if (state := fingerprint(tree)) != published.tree:
-            published.tree = state if await views.publish_tree(self._store, target.app, tree) else ""
+        stored = tree | {views.HAS_SECRETS: True} if published.secrets else tree
+        if (state := fingerprint(stored)) != published.tree:
+            published.tree = state if await views.publish_tree(self._store, target.app, stored) else ""
         if published.tree and published.resources and published.stamped != published.edition:
             published.stamped = published.edition
             await views.stamp(self._store, target.app, published.edition)

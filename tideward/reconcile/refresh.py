@@ -168,6 +168,9 @@ async def _compare(engine: Engine, target: Target, findings: _Findings, checked:
     )
     looked_up = await engine.renders.looked_up(render)
     tree = await engine.publisher.publish(key, target, comparison, orphans, looked_up, anew=checked.full)
+    findings.conditions = [
+        Condition(kind, engine.publisher.masked(key, text)) for kind, text in findings.conditions
+    ]
     findings.summary = summarize(tree, target.app)
     if (count := len(tree.get("orphanedNodes") or ())) and dig(
         target.project.spec, "orphanedResources", "warn"

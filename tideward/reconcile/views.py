@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import orjson
 
 from tideward.objects import Obj, dig
+from tideward.sources.lookups import gather_secrets
 from tideward.store import Store
+
+HAS_SECRETS = "hasSecrets"
+"""Marks a stored tree whose objects may hold copies, so that the loss of the values is not taken for none."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,24 @@ async def is_published(store: Store, app: Obj, edition: str) -> bool:
 
 async def read_tree(store: Store, app: Obj) -> Obj | None:
     data = await store.get(_name(app, "tree"))
-    return None if data is None else dict(orjson.loads(data))
+    return None if data is None else {k: v for k, v in orjson.loads(data).items() if k != HAS_SECRETS}
+
+
+async def remember_secrets(store: Store, app: Obj, looked_up: list[Obj]) -> list[Obj]:
+    """What the chart looks up, and did before: a live copy outlasts a rotation, or a render that fails."""
+    data = await store.get(_name(app, "secrets"))
+    earlier = orjson.loads(data) if data else []
+    if (secrets := gather_secrets(looked_up, earlier)) != earlier:
+        await store.put(_name(app, "secrets"), orjson.dumps(secrets))
+    return secrets
+
+
+async def read_secrets(store: Store, app: Obj) -> list[Obj] | None:
+    """Not masked: these are what to mask. None if the store has lost them."""
+    if data := await store.get(_name(app, "secrets")):
+        return list(orjson.loads(data))
+    tree = await store.get(_name(app, "tree"))
+    return None if tree is None or HAS_SECRETS in orjson.loads(tree) else []
 
 
 async def read_view(store: Store, app: Obj) -> View | None:
@@ -54,4 +75,5 @@ async def read_view(store: Store, app: Obj) -> View | None:
 
 
 async def withdraw(store: Store, app: Obj) -> None:
-    await asyncio.gather(*(store.delete(_name(app, part)) for part in ("tree", "resources", "edition")))
+    parts = ("tree", "resources", "edition", "secrets")
+    await asyncio.gather(*(store.delete(_name(app, part)) for part in parts))

@@ -7,6 +7,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from tideward.controlplane.secrets import secret_data
+from tideward.manifests.masking import mask_basic
 from tideward.objects import Obj, fingerprint, name_of
 from tideward.sources.addresses import AddressRules, HostPort
 from tideward.sources.service import SourceError
@@ -91,7 +92,7 @@ class Access:
     def scrub(self, text: str, *tokens: str) -> str:
         """Servers and tools may echo what they were sent."""
         for secret in (*tokens, *(self[key] for key in _SECRET_KEYS)):
-            text = text.replace(secret, "***") if secret else text
+            text = mask_basic(text, secret).replace(secret, "***") if secret else text
         return redact(text)
 
 

@@ -17,6 +17,7 @@ from tideward.objects import Obj, dig, fingerprint, name_of, namespace_of, with_
 Answers = Mapping[str, Obj]
 """By question: the object or the list, or nothing at all where none was found."""
 _SHORT_BASE64 = 8
+_EARLIER_VALUES = 100
 
 
 class Question(NamedTuple):
@@ -112,6 +113,23 @@ def mask_copies(obj: Obj | None, looked_up: Iterable[Obj]) -> Obj | None:
         return obj
     name = {key: value for key, value in obj["metadata"].items() if key in ("name", "namespace")}
     return with_metadata(masked(obj) | {"apiVersion": obj["apiVersion"], "kind": obj["kind"]}, **name)
+
+
+def mask_quotes(text: str, looked_up: Iterable[Obj]) -> str:
+    """As `mask_copies`, for a message that may quote such an object."""
+    return mask_text(text, *(_distinctive(each) for each in looked_up if is_secret(each)))
+
+
+def gather_secrets(looked_up: Iterable[Obj], earlier: Iterable[Obj]) -> list[Obj]:
+    """The values to mask, as one Secret at most: all that are looked up now, then the latest of the rest."""
+
+    def values(objects: Iterable[Obj]) -> list[str]:
+        return [value for each in objects if is_secret(each) for value in _distinctive(each)["data"].values()]
+
+    current = dict.fromkeys(values(looked_up))
+    kept = [*current, *[value for value in values(earlier) if value not in current][:_EARLIER_VALUES]]
+    data = {str(position): value for position, value in enumerate(kept)}
+    return [{"apiVersion": "v1", "kind": "Secret", "data": data}] if data else []
 
 
 def _distinctive(secret: Obj) -> Obj:

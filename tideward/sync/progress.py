@@ -17,6 +17,7 @@ from tideward.objects import (
     key_of,
     without_empty,
 )
+from tideward.sources.lookups import mask_quotes
 from tideward.sync import hooks
 from tideward.sync.operation import ERROR, FAILED, RUNNING, SUCCEEDED
 from tideward.sync.plan import Step, Task, describe
@@ -35,6 +36,8 @@ class Results:
     def __init__(self, entries: list[Obj]) -> None:
         self._entries = {(key_from(entry), entry.get("syncPhase", "")): entry for entry in entries}
         self.unsaved = False
+        self.looked_up: list[Obj] = []
+        """Masked in what the cluster says of an object, before that is shortened."""
 
     def entries(self) -> list[Obj]:
         return list(self._entries.values())
@@ -47,6 +50,8 @@ class Results:
 
     def record(self, task: Task, status: str, phase: str, message: str) -> None:
         self.unsaved = True
+        if status == SYNC_FAILED:
+            message = mask_quotes(message, self.looked_up)
         self._entries[task.key, task.step.phase] = {
             **task.key._asdict(),
             "version": group_version(task.obj)[1],
@@ -65,7 +70,7 @@ class Results:
     def conclude(self, key: ResourceKey, sync_phase: str, phase: str, message: str = "") -> None:
         if entry := self._entries.get((key, sync_phase)):
             self.unsaved = True
-            said = without_empty({"message": _shortened(message)})
+            said = without_empty({"message": _shortened(mask_quotes(message, self.looked_up))})
             self._entries[key, sync_phase] = {**entry, "hookPhase": phase, **said}
 
     def fill_in(self, tasks: list[Task], applied: Step) -> None:

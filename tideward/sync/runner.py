@@ -21,6 +21,8 @@ from tideward.reconcile.engine import Engine, app_key
 from tideward.reconcile.messages import Attempt, Render, SyncInput, SyncProgress, Ticket
 from tideward.reconcile.renders import RenderUnavailableError
 from tideward.reconcile.target import InvalidSpecError, Target
+from tideward.reconcile.views import remember_secrets
+from tideward.sources.lookups import mask_quotes
 from tideward.sync import gates, holds, hook_cleanup, hooks, operation, progress
 from tideward.sync.attempts import attempts_of, current_record, initiator_of, with_record
 from tideward.sync.delete_gate import DeleteGate, EmptyRenderError
@@ -132,6 +134,8 @@ class _Pass:
         if isinstance(found, Ticket):
             return self._report("render", ticket=found, summary="Render the revision to sync")
         self._render, manifests = found
+        looked_up = await engine.renders.looked_up(found[0])
+        self._results.looked_up = await remember_secrets(engine.store, self._app, looked_up)
         if not (record := current_record(self._app)) or not record.digest:
             await self._write(lambda app: operation.pinned(app, subject, found[0]))
             self._status_lags = found[0].revisions != revisions_in(dig(self._app, "status", "sync"))
@@ -198,7 +202,7 @@ class _Pass:
 
     async def _interrupted(self, error: TidewardError) -> SyncProgress:
         """An outage in the middle of an attempt is waited out: a new attempt would run the hooks again."""
-        record = current_record(self._app)
+        record, said = current_record(self._app), mask_quotes(str(error), self._results.looked_up)
         outage = isinstance(error, RenderUnavailableError) or (
             isinstance(error, ApiError) and error.transient
         )
@@ -208,13 +212,13 @@ class _Pass:
             self._notes["refused_since"] = timestamp(since)
             outage &= (now() - since).total_seconds() < _INTERNAL_ERROR_SECONDS
         if outage and record and record.digest:
-            await self._save(f"waiting to go on: {error}")
+            await self._save(f"waiting to go on: {said}")
             self._render = None if self._render and self._render.failure else self._render
             return self._wait("Wait out an outage", _INTERRUPTED_SECONDS)
         if isinstance(error, ApiError) and error.too_large:
             self._results = Results(self._results.failures()[:100])
         kind = "InvalidSpecError" if isinstance(error, InvalidSpecError) else "ComparisonError"
-        return await self._finish(ERROR, f"{kind}: {error}")
+        return await self._finish(ERROR, f"{kind}: {said}")
 
     async def _hold(self, gate: gates.Closed) -> SyncProgress:
         if self._is_superseded():
