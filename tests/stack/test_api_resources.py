@@ -176,7 +176,7 @@ def test_the_argocd_command_creates_sets_and_deletes(stack, api):
         == changed
         == api.get(f"{APPS}/{name['name']}")["spec"]
     )
-    api.rpc("/Delete", name | {"cascade": False, "propagationPolicy": "foreground"})
+    api.rpc("ApplicationService/Delete", name | {"cascade": False, "propagationPolicy": "foreground"})
     api.rpc("ApplicationService/Get", name, code=7)
 
 
