@@ -20,8 +20,6 @@ LAST_APPLIED: Address = ("metadata", "annotations", names.LAST_APPLIED)
 TRACKING_ID: Address = ("metadata", "annotations", names.TRACKING_ID)
 OWN_KINDS = (APPLICATIONS.group_kind, APPLICATION_SETS.group_kind, PROJECTS.group_kind)
 
-# Argo CD files a replace, and its old releases filed every apply, under the name of its program.
-_ARGO_PROGRAMS = ("argocd-application-controller", "argocd")
 # The server's name for whoever wrote an object before it had `managedFields`.
 _UNRECORDED = "before-first-apply"
 # The field managers of tools with which people edit objects, and of tools that deploy whole manifests. Any
@@ -118,7 +116,7 @@ class Ownership:
         """The keys of a Secret that did not come from Git. Their values may exist nowhere else."""
         if not is_secret(self.live) or not (self.inherited or self.last_applied):
             return []
-        ours = [e for e in self.inherited if e.get("manager") in (names.FIELD_MANAGER, *_ARGO_PROGRAMS)]
+        ours = [e for e in self.inherited if e.get("manager") in (names.FIELD_MANAGER, *names.ARGO_PROGRAMS)]
         manifest = self.last_applied if any(map(_holds_last_applied, ours)) else None
         written = self._as_data(fieldsets.union(_fields(self.applied), *map(_fields, ours)))
         return [
@@ -192,7 +190,7 @@ class Ownership:
         whole = (
             _fields(entry)
             for entry in self.inherited
-            if entry["manager"] not in (names.FIELD_MANAGER, CLIENT_SIDE_MANAGER, *_ARGO_PROGRAMS)
+            if entry["manager"] not in (names.FIELD_MANAGER, CLIENT_SIDE_MANAGER, *names.ARGO_PROGRAMS)
             and not _holds_last_applied(entry)
         )
         return fieldsets.union(declared, *whole)
@@ -258,7 +256,7 @@ def _is_tool(entry: Obj) -> bool:
 
 def _deployed_it(entry: Obj) -> bool:
     """These managers make other writes too, so only the annotations of a deployment give one away."""
-    if entry.get("manager") in _ARGO_PROGRAMS:
+    if entry.get("manager") in names.ARGO_PROGRAMS:
         return _holds_last_applied(entry) or fieldsets.descend(_fields(entry), TRACKING_ID) is not None
     return entry.get("manager") == _UNRECORDED and _holds_last_applied(entry)
 

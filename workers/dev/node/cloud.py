@@ -4,13 +4,11 @@ import zlib
 
 from tideward.kube.client import APPLY_PATCH, KubeClient
 from tideward.kube.informer import Informer
-from tideward.kube.resources import ApiResource
+from tideward.kube.resources import CLAIMS, VOLUMES, ApiResource
 from tideward.objects import Obj, dig, name_of, namespace_of
 from workers.dev.node import NODE_NAME
 from workers.dev.node.loops import Loop
 
-CLAIMS = ApiResource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
-VOLUMES = ApiResource("", "v1", "PersistentVolume", "persistentvolumes", False)
 STORAGE_CLASSES = ApiResource("storage.k8s.io", "v1", "StorageClass", "storageclasses", False)
 SERVICES = ApiResource("", "v1", "Service", "services", True)
 INGRESSES = ApiResource("networking.k8s.io", "v1", "Ingress", "ingresses", True)
