@@ -28,6 +28,16 @@ def namespace_match(pattern: str, text: str) -> bool:
     return glob_match(pattern, text)
 
 
+def is_glob(pattern: str) -> bool:
+    """Whether `glob_match` can read it."""
+    return _compile(pattern, "", braces=True, negation="!") is not None
+
+
+def is_path_pattern(pattern: str) -> bool:
+    """Whether `path_match` can read it."""
+    return _compile(pattern, "/", braces=False, negation="^") is not None
+
+
 @lru_cache(maxsize=4096)
 def _compile(pattern: str, separators: str, *, braces: bool, negation: str) -> re.Pattern[str] | None:
     one = f"[^{re.escape(separators)}]" if separators else "."

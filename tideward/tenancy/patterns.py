@@ -2,20 +2,10 @@
 
 from collections.abc import Iterator
 
-from tideward.globs import _compile
+from tideward.globs import is_glob, is_path_pattern
 from tideward.objects import Obj, dig
 
 _BLACKLISTS = ("clusterResourceBlacklist", "namespaceResourceBlacklist")
-
-
-def is_glob(pattern: str) -> bool:
-    """Whether `glob_match` can read it."""
-    return _compile(pattern, "", braces=True, negation="!") is not None
-
-
-def is_path_pattern(pattern: str) -> bool:
-    """Whether `path_match` can read it."""
-    return _compile(pattern, "/", braces=False, negation="^") is not None
 
 
 def invalid_restrictions(spec: Obj) -> list[str]:

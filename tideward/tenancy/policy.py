@@ -9,9 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tideward.errors import TidewardError
-from tideward.globs import glob_match
+from tideward.globs import glob_match, is_glob
 from tideward.objects import Obj, dig, name_of
-from tideward.tenancy.patterns import is_glob
 
 ROLE_PREFIXES = ("role:", "proj:")
 
