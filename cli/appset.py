@@ -205,7 +205,7 @@ def _check_names(applications: list[Obj]) -> None:
     from tideward.generators.missing import problem_in
 
     for app in applications:
-        if missing := problem_in(app):
+        if not problem_in(name_of(app)) and (missing := problem_in(app)):
             raise TidewardError(f"Application {name_of(app)}: {missing}")
     for namespace in sorted(set(map(namespace_of, applications))):
         own = [app for app in applications if namespace_of(app) == namespace]

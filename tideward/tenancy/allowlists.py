@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from tideward.controlplane.clusters import Cluster
-from tideward.globs import glob_match, path_match
+from tideward.globs import glob_match, is_glob, is_path_pattern, path_match
 from tideward.objects import Obj, ResourceKey
-from tideward.tenancy.patterns import is_glob, is_path_pattern
 
 Entry = str | Obj
 """Of `sourceRepos` or of `destinations`."""
