@@ -47,6 +47,7 @@ _ANSWER_SECONDS = 2
 async def assemble(
     config: Config, roles: list[str], contested: Collection[str] = ()
 ) -> AsyncIterator[Runtime]:
+    check_split(config, roles)
     async with AsyncExitStack() as stack:
         identity = stack.enter_context(_claim(config.state_dir))
         kube = KubeClient(load_connection(config.kubeconfig, config.context))

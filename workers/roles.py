@@ -90,9 +90,9 @@ async def run_roles(
 
 async def _until_signalled(config: Config, roles: list[str]) -> bool:
     """Returns whether to start again, because Argo CD's controllers have come or gone."""
-    check_split(config, roles)
     if "controller" not in roles or config.observe:
         return await _run(config, roles, {}, asyncio.Event().wait)
+    check_split(config, roles)  # before it may stand by
     kube = KubeClient(load_connection(config.kubeconfig, config.context))
     try:
         rivals = await argocd.visible_controllers(kube, config.namespace)
