@@ -58,6 +58,11 @@ def revisions_in(record: Obj | None) -> list[str]:
     return list(dig(record, "revisions") or ([single] if single else []))
 
 
+def ref_of(source: Obj) -> tuple[str, ...]:
+    """What decides the revision that a source resolves to."""
+    return tuple(source.get(name) or "" for name in ("repoURL", "chart", "targetRevision", "tagPrefix"))
+
+
 def per_source(field: str, values: list[object] | list[str] | list[Obj], *, multiple: bool) -> Obj:
     """A value for each source, under the singular or plural field as Argo CD writes it."""
     if not values:

@@ -76,7 +76,8 @@ async def _takers(
             continue
         # One that has found a name taken says so in its status.
         may_be_waiting = has_error(other) or not other.get("status")
-        if is_deleting(other) or not (may_be_waiting or not (already_held or asks_a_service(other))):
+        not_worth_asking = not may_be_waiting and (already_held or asks_a_service(other))
+        if is_deleting(other) or not_worth_asking:
             continue
         try:
             tenant = confinement_of(other, plane)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from tideward import names
-from tideward.application import project_of, revisions_in, skips_reconcile, sources_of
+from tideward.application import project_of, ref_of, revisions_in, skips_reconcile, sources_of
 from tideward.appsets.standing import Member
 from tideward.controlplane.plane import ControlPlane
 from tideward.errors import TidewardError
@@ -14,8 +14,6 @@ from tideward.policies.pause import active_pause
 from tideward.sources.service import RevisionRequest, SourceService
 from tideward.tenancy.project import Project, effective_project
 from tideward.times import now
-
-_NAMES_A_REVISION = ("repoURL", "chart", "targetRevision", "tagPrefix")
 
 
 async def find_members(
@@ -56,7 +54,7 @@ class _Resolver:
             return Member(app, doubt=f"has no known revision: {error}")
 
     async def _revision(self, source: Obj, project: str) -> str:
-        key = fingerprint([source.get(name) or "" for name in _NAMES_A_REVISION])
+        key = fingerprint(ref_of(source))
         if failure := self._failed.get((key, project)):
             raise failure
         if key not in self._resolved:

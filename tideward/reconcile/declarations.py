@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from crds.application import ApplicationSpec
 from crds.application_set import ApplicationSetSpec
 from tideward import names
-from tideward.application import declared_keys, project_of, skips_reconcile, sources_in, sources_of
+from tideward.application import declared_keys, project_of, ref_of, skips_reconcile, sources_in, sources_of
 from tideward.concurrency import map_limited
 from tideward.controlplane.clusters import DestinationError
 from tideward.controlplane.plane import ControlPlane
@@ -76,8 +76,7 @@ class Neighbour:
 
     @cached_property
     def refs(self) -> list[Ref]:
-        fields = ("repoURL", "chart", "targetRevision", "tagPrefix")
-        return [(*(s.get(f) or "" for f in fields), project_of(self.app)) for s in sources_of(self.app)]
+        return [(*ref_of(source), project_of(self.app)) for source in sources_of(self.app)]
 
     @cached_property
     def repositories(self) -> frozenset[str]:
