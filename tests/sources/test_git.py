@@ -1,12 +1,14 @@
 """Revisions, submodules and the calls that generators and the API make."""
 
 import asyncio
+import contextlib
 import shutil
 import time
 
 import pytest
 from prometheus_client import REGISTRY
 
+from harness.git_server import GitServer
 from harness.manifests import config_map
 from harness.repository import Repository
 from tests.support.sources import Bench, at, names
@@ -85,8 +87,18 @@ async def test_one_look_up_and_one_fetch_serve_every_application(bench, repo, sp
         *(bench.objects(at(repo, f"app-{n}"), refs_after=pushed) for n in range(100))
     )
     assert [names(objects) for objects in results] == [[f"app-{n}"] for n in range(100)]
-    assert sorted(call.split()[0] for call in git()) == ["cat-file", "fetch", "ls-remote"]
+    commands = [call.removeprefix("-c protocol.version=0 ").split()[0] for call in git()]
+    assert sorted(commands) == ["cat-file", "fetch", "ls-remote"]
     assert (requests_made(repo, "ls-remote"), requests_made(repo, "fetch")) == (1, 1)
+
+
+async def test_a_poll_that_finds_nothing_new_is_one_request(bench, tmp_path):
+    with contextlib.closing(GitServer(tmp_path / "served")) as server:
+        source = at(server.repository("app", version("only")), targetRevision="HEAD")
+        await bench.objects(source)
+        server.requests.clear()
+        assert names(await bench.objects(source, refs_after=time.time())) == ["only"]
+        assert len(server.requests) == 1
 
 
 async def test_refs_are_remembered_unless_the_caller_needs_newer(bench, repo):

@@ -34,6 +34,8 @@ from tideward.text import decode
 _IDLE_SECONDS = 30
 _VERIFIED_SECONDS = 3600  # Keys and signatures expire.
 _MAX_SUBMODULE_DEPTH = 10
+_LIST_REFS = ("-c", "protocol.version=0", "ls-remote", "--symref", "--")
+"""That version answers the first request with all refs. Version 2 takes another."""
 _SECTION = re.compile(r"^[ \t]*\[.*?\]", re.MULTILINE)
 _SETTING = re.compile(
     r'^[ \t]*(path|url|update)[ \t]*=[ \t]*(?:"(.*)"|([^#;\r\n]*))', re.MULTILINE | re.IGNORECASE
@@ -65,9 +67,7 @@ class GitRepositories:
 
         async def ask_remote() -> Refs:
             with metrics.git_request(access.url.text, "ls-remote"):
-                output = await self._run(
-                    access, scope, None, "git ls-remote", ["ls-remote", "--symref", "--", access.url.text]
-                )
+                output = await self._run(access, scope, None, "git ls-remote", [*_LIST_REFS, access.url.text])
             return await in_thread(lambda: Refs.parse(output))
 
         return await self._refs.get((access.fingerprint, access.note), scope.freshness, ask_remote)
