@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from tideward.errors import TidewardError
+from tideward.garbage import collect_rarely
 from tideward_cli import (
     account,
     admin,
@@ -196,4 +197,5 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    collect_rarely()
     build_app()(prog_name="tideward")

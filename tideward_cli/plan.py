@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tideward.errors import TidewardError
-from tideward.garbage import collect_rarely
+from tideward.garbage import keep_what_is_loaded
 from tideward.wording import listed
 from tideward_cli.api import connect, route
 from tideward_cli.api.options import given_options
@@ -129,7 +129,7 @@ def plan(
                 told,
                 plugins_dir,
             )
-            collect_rarely()
+            keep_what_is_loaded()
             made = uvloop.run(plan_checkout(options, cache_folder()))
     except (TidewardError, OSError) as error:
         raise _PlanError(str(error)) from None

@@ -12,7 +12,7 @@ import uvloop
 
 from tideward import names
 from tideward.errors import TidewardError
-from tideward.garbage import collect_rarely
+from tideward.garbage import keep_what_is_loaded
 from tideward.kube.client import KubeClient
 from tideward.kube.connection import load_connection
 from tideward.tasks import cancel_all
@@ -133,4 +133,4 @@ def _announce(runtime: Runtime) -> None:
     }
     write_json(config.state_dir / "run.json", facts)
     log.info("ready", **{name: value for name, value in facts.items() if name != "token"})
-    collect_rarely()
+    keep_what_is_loaded()

@@ -22,6 +22,7 @@ class Request(BaseModel):
         alias_generator=to_camel,
         populate_by_name=True,
         use_attribute_docstrings=True,
+        defer_build=True,
         hide_input_in_errors=True,
     )
 

@@ -39,7 +39,7 @@ class UnfitRevisionError(SourceError):
 
 
 class _Message(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
 
 
 class Proposal(_Message):
