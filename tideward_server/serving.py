@@ -76,7 +76,7 @@ async def serve(parts: ServerParts, address: str, ready: Callable[[dict[str, str
     token = {"token": await parts.authenticator.mint_admin_token()} if parts.dev else {}
     with _listen(address, loopback_only=parts.dev) as listener:
         url = _url(listener, parts)
-        server = _Server(config)
+        server = _Server(config, parts.stopping)
         serving = asyncio.create_task(server.serve([listener]))
         try:
             log.info("serving", url=url)
@@ -84,11 +84,22 @@ async def serve(parts: ServerParts, address: str, ready: Callable[[dict[str, str
             await asyncio.shield(serving)
         finally:
             parts.stopping.set()
-            server.should_exit = True
             await asyncio.wait([serving])
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: asyncio.Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def main_loop(self) -> None:
+        """Wakes only to renew the `Date` header. Uvicorn's own loop looks for its end ten times a second."""
+        while not self._stopping.is_set():
+            await self.on_tick(0)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._stopping.wait()
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The process has other roles, and ends this one by cancelling it."""

@@ -39,14 +39,22 @@ _RUNNING_ON_SHARDS = f"WorkflowType IN {_ON_SHARDS} AND ExecutionStatus = 'Runni
 async def serve_until_retired(runtime: Runtime, queue: str) -> None:
     """For a controller, whose worker runs meanwhile: returns once a retired shard has been handed over."""
     while True:
-        while not _is_retired(runtime, queue):
-            await asyncio.sleep(_POLL_SECONDS / 4)
+        await _until_retired(runtime, queue)
         log.info("this shard is retired: handing its workflows over", queue=queue)
         # What has not moved by then is restarted by the bridge, which loses nothing either.
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(_hand_over(runtime, queue), _HANDOVER_SECONDS)
         if _is_retired(runtime, queue):
             return
+
+
+async def _until_retired(runtime: Runtime, queue: str) -> None:
+    changed = asyncio.Event()
+    with contextlib.ExitStack() as stack:
+        stack.callback(runtime.plane.config_maps.subscribe(lambda _old, _new: changed.set()))
+        while not _is_retired(runtime, queue):
+            await changed.wait()
+            changed.clear()
 
 
 def _is_retired(runtime: Runtime, queue: str) -> bool:

@@ -211,6 +211,9 @@ def test_what_a_new_controller_has_not_compared_in_time_is_woken(clock):
     clock.now += 41
     assert covering.take_lapsed() == [app_key(apps[0])]
     assert [covering.age(app_key(app)) for app in apps[:2]] == [None, 41]
+    assert covering.take_lapsed() == []
+    clock.now += 200
+    assert covering.take_lapsed() == [app_key(app) for app in apps[1:]]
 
 
 @pytest.mark.parametrize("interval", ["0", "soon"])

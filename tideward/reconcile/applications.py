@@ -117,14 +117,18 @@ async def publish_warnings(
 ) -> None:
     """Keep that condition on each Application that `relies`. Its workflow may not be running."""
     applications = Applications(plane)
-    message, settled, changed = "", False, set[AppKey]()
+    message, changed = "", set[AppKey]()
+    shown_under: object = None
+    """The configuration under which all had the message. It decides who relies on this process."""
 
     async def show(app: Obj) -> None:
-        nonlocal settled
+        nonlocal shown_under
         try:
             await applications.set_condition(app, condition, message)
-        except TidewardError as error:
-            settled &= isinstance(error, ReadOnlyError)
+        except ReadOnlyError:
+            pass
+        except TidewardError:
+            shown_under = None
 
     def note(_old: Obj | None, new: Obj | None) -> None:
         # A restore or a move between shards can bring a condition that this process never wrote.
@@ -137,11 +141,11 @@ async def publish_warnings(
             await asyncio.sleep(_LOOK_SECONDS)
             found = problems()
             wanted = f"The status may be out of date: {'; '.join(found)}" if found else ""
-            if wanted or message or not settled:
+            if (wanted, plane.config_version) != (message, shown_under):
                 apps = plane.applications.items()
             else:
                 apps = [app for key in changed if (app := plane.applications.get(*key))]
-            message, settled = wanted, True
+            message, shown_under = wanted, plane.config_version
             changed.clear()
             with contextlib.suppress(TidewardError):
                 apps = [app for app in apps if status_of(app).condition(condition).message != message]

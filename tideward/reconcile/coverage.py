@@ -4,6 +4,7 @@ This is known only in memory, and it errs on one side: whatever a shared poll ha
 back to polling for itself.
 """
 
+import math
 import random
 import time
 from collections import Counter
@@ -42,6 +43,8 @@ class Coverage:
         self._sizes: Counter[str] = Counter()
         self._polled: dict[str, float] = {}
         self._asked: dict[str, float] = {}
+        self._first_due = math.inf
+        """No member is due before this."""
 
     def offer(self, app: Obj) -> bool:
         """For an Application that was just compared, and needs no polls of its own. True if it is covered."""
@@ -102,8 +105,11 @@ class Coverage:
 
     def take_lapsed(self) -> list[AppKey]:
         """The Applications that were not confirmed in time. They are no longer covered, and must be woken."""
-        now = time.monotonic()
-        lapsed = [app for app, member in self._members.items() if member.due is not None and member.due < now]
+        if (now := time.monotonic()) <= self._first_due:
+            return []
+        dues = {app: member.due for app, member in self._members.items() if member.due is not None}
+        self._first_due = min((due for due in dues.values() if due >= now), default=math.inf)
+        lapsed = [app for app, due in dues.items() if due < now]
         for app in lapsed:
             self._members[app].due = None
         return lapsed
@@ -117,6 +123,7 @@ class Coverage:
     def _renew(self, member: _Member) -> None:
         member.confirmed = time.monotonic()
         member.due = member.confirmed + sum(self._timing())
+        self._first_due = min(self._first_due, member.due)
 
     def _group_of(self, repositories: str) -> str:
         return repositories if self._sizes[repositories] >= SHARED_FROM else OTHERS
