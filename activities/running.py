@@ -71,8 +71,7 @@ class Promotions:
         if (await asyncio.wait([task], timeout=LOCAL_BUDGET_SECONDS))[0]:
             self._drop(key, task)
             return task.result()
-        loop = asyncio.get_running_loop()
-        task.add_done_callback(lambda _: loop.call_later(_UNCLAIMED_SECONDS, self._drop, key, task))
+        task.add_done_callback(lambda _: self._keep_for_a_while(key, task))
         return None
 
     async def close(self) -> None:
@@ -81,6 +80,11 @@ class Promotions:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _keep_for_a_while(self, key: tuple[str | None, str], task: asyncio.Task[Any]) -> None:
+        if not task.cancelled():
+            task.exception()  # It is in the log already, and may never be claimed.
+        asyncio.get_running_loop().call_later(_UNCLAIMED_SECONDS, self._drop, key, task)
 
     def _drop(self, key: tuple[str | None, str], task: asyncio.Task[Any]) -> None:
         if self._unfinished.get(key) is task:

@@ -43,14 +43,13 @@ async def refresh(
         app = await shard.read(key)
         if app is None or app["metadata"]["uid"] != checked.uid or not shard.reconciles(app):
             return Verdict(stale=True)
-        started, findings = time.monotonic(), Findings(app, checked, render, shard.plane.config_version)
+        findings = Findings(app, checked, render, shard.plane.config_version)
         if render:
             renders.set_latest(key, render)
         try:
             await _examine(live, renders, findings)
         except _StaleError:
             return Verdict(stale=True)
-        counters.observe_reconcile(key[0], findings.target.cluster.server if findings.target else "", started)
         return await _recorded(findings, record)
 
 
@@ -65,13 +64,11 @@ async def finish_with_comparison(
     if not render or render.failure or render.looks_up or gating_of(shard.plane, app) or dependency_keys(app):
         return None
     checked = Checked(state="active", uid=uid_of(app))
-    started = time.monotonic()
     findings = Findings(finished, checked, render, shard.plane.config_version, unfinished=app)
     with contextlib.suppress(_StaleError, TimeoutError, ApiError):
         async with asyncio.timeout(_FINISH_SECONDS):
             await _examine(live, renders, findings)
-        if findings.target and findings.comparison:
-            counters.observe_reconcile(namespace_of(app), findings.target.cluster.server, started)
+        if findings.comparison:
             verdict = await _recorded(findings, partial(recording.record, shard, renders.sources))
             return None if verdict.stale else verdict
     return None
@@ -85,6 +82,13 @@ async def _recorded(findings: Findings, record: Recorder) -> Verdict:
 
 
 async def _examine(live: LiveState, renders: Renders, findings: Findings) -> None:
+    started = time.monotonic()
+    await _compare_or_say_why(live, renders, findings)
+    server = findings.target.cluster.server if findings.target else ""
+    counters.observe_reconcile(namespace_of(findings.app), server, started)
+
+
+async def _compare_or_say_why(live: LiveState, renders: Renders, findings: Findings) -> None:
     key = app_key(findings.app)
     try:
         findings.target = live.validate(findings.app)
